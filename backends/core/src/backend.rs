@@ -1,0 +1,178 @@
+//! The traits that a file format implements.
+//!
+//! Paths inside a file are absolute and have no trailing slash: `/`, `/data`, `/data/100/meshes/E/x`.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::engine::View;
+use crate::{Attribute, Attributes, Context, Dataset, Datatype, Dims, Error, Result, ValueRange};
+
+/// A file format. A "file" may be a folder, as in BP.
+pub trait Backend: Send + Sync {
+    /// The format's name, for listings and messages.
+    fn name(&self) -> &'static str;
+
+    /// The lower-case extensions, without a dot, that select this format for new files.
+    fn extensions(&self) -> &'static [&'static str];
+
+    /// Looks at the content of `path`. This is called for every file of a series, so it reads little.
+    fn probe(&self, path: &Path) -> Result<Probe>;
+
+    /// Opens a file to read what has been committed to it.
+    fn open(&self, path: &Path, context: &Context) -> Result<Arc<dyn Reader>>;
+
+    /// Creates a file where none is.
+    fn create(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>>;
+
+    /// Opens a file, which may be [unfinished](Probe::Unfinished), to commit more to it.
+    fn append(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>>;
+
+    /// Fails if the format cannot hold this attribute, so that the caller learns it when setting it.
+    fn check_attribute(&self, _object: &str, _name: &str, _value: &Attribute) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What a backend makes of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    /// It is not in this format.
+    Foreign,
+    /// Its writer has not committed anything, or died first.
+    Unfinished,
+    /// It can be opened, but its writer has not closed it: the writer is still running, or died.
+    Active,
+    /// It can be opened.
+    Ready,
+}
+
+/// How the commits to one file relate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commits {
+    /// The file gets one commit, and nobody reads it until it is closed.
+    Single,
+    /// Each commit adds a subtree. Only the root and its children appear again.
+    Accumulate,
+    /// Each commit is a step with a whole tree of its own, under the same names. Not every format has steps.
+    Steps,
+}
+
+/// An open file.
+pub trait Reader: Send + Sync {
+    /// The root of everything that was committed.
+    fn root(&self) -> Result<Arc<dyn Node>>;
+
+    /// For each step, the value that it gave to an attribute, if it gave one. A format without steps has one.
+    fn history(&self, object: &str, name: &str) -> Result<Vec<Result<Option<Attribute>>>> {
+        let node = self.root()?.descend(object)?;
+        Ok(vec![Ok(node.and_then(|node| node.attributes().get(name).cloned()))])
+    }
+
+    /// The root of what the given steps wrote.
+    fn root_of_steps(&self, _steps: Range<usize>) -> Result<Arc<dyn Node>> {
+        self.root()
+    }
+
+    /// The damage that [`root`](Self::root) leaves out so that the rest can be read.
+    fn damage(&self) -> Vec<Error> {
+        Vec::new()
+    }
+}
+
+/// A group or dataset in an open file. It keeps alive what it needs, and nothing else.
+pub trait Node: Send + Sync {
+    /// The object's attributes.
+    fn attributes(&self) -> &Attributes;
+
+    /// The names of the objects in this group, sorted.
+    fn children(&self) -> Result<Vec<String>>;
+
+    /// The object of that name in this group.
+    fn child(&self, name: &str) -> Result<Option<Arc<dyn Node>>>;
+
+    /// Whether this is a dataset, found without building its table.
+    fn is_dataset(&self) -> bool;
+
+    /// The block table; none for a group.
+    fn dataset(&self) -> Result<Option<Arc<Dataset>>>;
+}
+
+impl dyn Node {
+    /// The object at a `/`-separated path below this one.
+    pub fn descend(self: Arc<Self>, path: &str) -> Result<Option<Arc<dyn Node>>> {
+        let mut node = self;
+        for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
+            let Some(child) = node.child(name)? else { return Ok(None) };
+            node = child;
+        }
+        Ok(Some(node))
+    }
+}
+
+/// A dataset of the commit in progress. The first that is declared is number 0.
+pub type DatasetId = usize;
+
+/// What is known of a dataset before its first values.
+#[derive(Clone, Copy, Debug)]
+pub struct DatasetSpec<'a> {
+    /// Where it goes.
+    pub path: &'a str,
+    /// The element type.
+    pub datatype: Datatype,
+    /// The shape so far. Any axis may still [grow](Writer::resize).
+    pub shape: &'a [usize],
+    /// The axis along which whole rows will be appended, if any.
+    pub joined_axis: Option<usize>,
+}
+
+/// Values for a box of a dataset. They have its type and rank, lie within its shape and are not empty.
+#[derive(Clone)]
+pub struct Piece<'a> {
+    /// The dataset.
+    pub dataset: DatasetId,
+    /// The first cell.
+    pub offset: Dims,
+    /// The values, at any strides.
+    pub values: View<'a>,
+}
+
+/// A group or dataset in a commit.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    /// Where it is.
+    pub path: &'a str,
+    /// All of its attributes.
+    pub attributes: &'a Attributes,
+    /// The dataset that it is; none for a group.
+    pub dataset: Option<DatasetId>,
+}
+
+/// A file being written, as a sequence of commits. Readers see a commit whole or not at all.
+///
+/// After a failed `store`, `ranges` or `commit`, the next call is `discard`. The exception is a `commit` that
+/// fails with [`Error::InvalidAttribute`]: it has changed nothing, and may be tried again.
+pub trait Writer: Send {
+    /// Adds a dataset to the commit in progress. A refusal changes nothing.
+    fn declare(&mut self, spec: &DatasetSpec<'_>) -> Result<DatasetId>;
+
+    /// Gives a dataset a shape that is at least as large along each axis.
+    fn resize(&mut self, dataset: DatasetId, shape: &[usize]) -> Result<()>;
+
+    /// Writes or copies values. Where pieces overlap, the later one counts. A failure to write may be
+    /// reported by a later call, at the latest by `commit`.
+    fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()>;
+
+    /// The range of each piece stored in a dataset so far, in order, as readers will get the values.
+    fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>>;
+
+    /// Makes the commit visible. `entries` lists the root and all else, each after its parent.
+    fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()>;
+
+    /// Forgets the commit in progress.
+    fn discard(&mut self);
+
+    /// Finishes the file. Nothing is in progress.
+    fn close(self: Box<Self>) -> Result<()>;
+}

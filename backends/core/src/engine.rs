@@ -1,0 +1,31 @@
+//! The block engine: all movement of bulk data, written once for every backend.
+//!
+//! [`Plan`] reads a region of a dataset. [`BlockLog`] writes blocks for formats that append. Both cut their
+//! work into segments that stay in a core's cache from the file to the caller's array.
+
+mod convert;
+mod index;
+mod log;
+mod memory;
+mod parallel;
+mod partition;
+mod read;
+mod strided;
+mod summary;
+mod view;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use index::BoxIndex;
+pub use log::{BlockLog, Placement};
+pub use memory::{Buffer, zeroed};
+pub use parallel::{for_each, map};
+pub use partition::{overlap, partition};
+pub use read::{Plan, fill, verify};
+pub use summary::Summary;
+pub use view::{View, ViewMut};
+
+/// Locks a mutex whether or not a thread has panicked with it: that panic is already on its way to the caller.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,316 @@
+//! Writing blocks one after another into a few files, on all cores.
+//!
+//! A file system lets one thread at a time write to a file, so each thread has a lane: a file of its own.
+//! A large store is written by all threads before it returns, with no copy if it is packed. Small stores are
+//! gathered into batches, which helper threads write while the caller goes on; when they fall behind, the
+//! caller writes too. So memory is bounded, and which lane holds a block depends on timing.
+
+mod lanes;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use self::lanes::{Batch, Lanes};
+use super::{Summary, View, lock, map};
+use crate::{Context, DataFile, Error, Region, Result, ValueRange};
+
+/// Small blocks are gathered until they make a write of this size.
+const BATCH: usize = 2 << 20;
+
+/// A packed block of this size is worth a write of its own.
+const WORTH_A_WRITE: usize = 256 << 10;
+
+/// A store above this size is worth starting threads for.
+const WORTH_THREADS: usize = 4 << 20;
+
+/// Batches that may wait for each helper: enough to keep it busy while the caller writes one itself.
+const BACKLOG: usize = 3;
+
+/// Where a block went, and what it holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    /// The file, as numbered for [`BlockLog::new`].
+    pub lane: usize,
+    /// The position in that file.
+    pub offset: u64,
+    /// The number of bytes.
+    pub length: u64,
+    /// The least and greatest value.
+    pub range: Option<ValueRange>,
+    /// The CRC-32 of the bytes, unless checksums are off.
+    pub checksum: Option<u32>,
+}
+
+/// Appends blocks to the ends of files. Blocks are numbered in the order of appending, from 0 after each
+/// [`end_step`](Self::end_step).
+pub struct BlockLog {
+    shared: Arc<Shared>,
+    batch: Option<Batch>,
+    helpers: Vec<JoinHandle<()>>,
+    appended: usize,
+    placements: Vec<Placement>,
+}
+
+struct Shared {
+    context: Context,
+    lanes: Lanes,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each with the number of its first block.
+    waiting: VecDeque<(usize, Batch)>,
+    written: Vec<(usize, Vec<Placement>)>,
+    /// The lanes that have a running helper.
+    helped: Vec<usize>,
+    failure: Option<Error>,
+}
+
+impl BlockLog {
+    /// `file` names the file of a lane. Only lanes that get data are opened; small steps use lane 0 alone.
+    pub fn new(context: &Context, file: impl Fn(usize) -> DataFile) -> Self {
+        let shared =
+            Shared { context: context.clone(), lanes: Lanes::new(context, file), state: Mutex::default() };
+        Self {
+            shared: Arc::new(shared),
+            batch: None,
+            helpers: Vec::new(),
+            appended: 0,
+            placements: Vec::new(),
+        }
+    }
+
+    /// Writes or copies one block for each view. A failure to write may show in a later call.
+    pub fn append(&mut self, views: &[&View<'_>]) -> Result<()> {
+        let bytes = views.iter().fold(0usize, |bytes, view| bytes.saturating_add(view.packed_length()));
+        let _span = tracing::debug_span!("write", blocks = views.len(), bytes).entered();
+        if bytes > WORTH_THREADS {
+            self.submit_batch()?;
+            let placements = self.shared.write_in_parallel(views, bytes)?;
+            self.record(placements);
+        } else {
+            views.iter().try_for_each(|view| self.append_small(view))?;
+        }
+        lock(&self.shared.state).failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Waits until every block is written, and tells where each is.
+    pub fn flush(&mut self) -> Result<&[Placement]> {
+        if let Some(batch) = self.batch.take() {
+            let first = self.appended - batch.len();
+            self.shared.write_batch(0, first, &batch);
+        }
+        while let Some((first, batch)) = self.shared.next_batch(0) {
+            self.shared.write_batch(0, first, &batch);
+        }
+        self.join_helpers();
+        let mut state = lock(&self.shared.state);
+        state.failure.take().map_or(Ok(()), Err)?;
+        state.written.sort_unstable_by_key(|&(first, _)| first);
+        self.placements.extend(state.written.drain(..).flat_map(|(_, placements)| placements));
+        Ok(&self.placements)
+    }
+
+    /// Where each block is, as of the last [`flush`](Self::flush).
+    pub fn placements(&self) -> &[Placement] {
+        &self.placements
+    }
+
+    /// Where the blocks since the last [`end_step`](Self::end_step) begin in a lane.
+    pub fn step_start(&self, lane: usize) -> Result<u64> {
+        self.shared.lanes.step_start(lane)
+    }
+
+    /// Keeps the flushed blocks, and gives back the space that was allocated ahead.
+    pub fn end_step(&mut self) {
+        self.appended = 0;
+        self.placements.clear();
+        self.shared.lanes.end_step();
+    }
+
+    /// Takes back the blocks since the last [`end_step`](Self::end_step).
+    pub fn discard_step(&mut self) {
+        lock(&self.shared.state).waiting.clear();
+        self.join_helpers();
+        *lock(&self.shared.state) = State::default();
+        (self.batch, self.appended, self.placements) = (None, 0, Vec::new());
+        self.shared.lanes.discard_step();
+    }
+
+    fn append_small(&mut self, view: &View<'_>) -> Result<()> {
+        let length = view.packed_length();
+        if self.batch.as_ref().is_some_and(|batch| !batch.has_room(length)) {
+            self.submit_batch()?;
+        }
+        if length >= WORTH_A_WRITE && view.as_packed().is_some() && !self.shared.has_room() {
+            self.submit_batch()?;
+            let placements = self.shared.lanes.write_views(0, &[view])?;
+            self.record(placements);
+            return Ok(());
+        }
+        let batch = match &mut self.batch {
+            Some(batch) => batch,
+            none => none.insert(Batch::new(length.max(BATCH))?),
+        };
+        batch.push(view);
+        self.appended += 1;
+        if batch.has_room(1) { Ok(()) } else { self.submit_batch() }
+    }
+
+    fn record(&mut self, placements: Vec<Placement>) {
+        let first = self.appended;
+        self.appended += placements.len();
+        lock(&self.shared.state).written.push((first, placements));
+    }
+
+    /// Hands the batch to a helper, or writes it if they have enough to do.
+    fn submit_batch(&mut self) -> Result<()> {
+        let Some(batch) = self.batch.take() else { return Ok(()) };
+        let first = self.appended - batch.len();
+        if !self.shared.has_room() {
+            let placements = self.shared.lanes.write_batch(0, &batch)?;
+            lock(&self.shared.state).written.push((first, placements));
+            return Ok(());
+        }
+        let mut state = lock(&self.shared.state);
+        state.waiting.push_back((first, batch));
+        if let Some(lane) = (1..self.shared.lanes.len()).find(|lane| !state.helped.contains(lane)) {
+            let shared = self.shared.clone();
+            let help = move || {
+                while let Some((first, batch)) = shared.next_batch(lane) {
+                    shared.write_batch(lane, first, &batch);
+                }
+            };
+            // If the system refuses a thread, the batch waits for `flush`.
+            if let Ok(helper) = thread::Builder::new().spawn(help) {
+                state.helped.push(lane);
+                self.helpers.retain(|helper| !helper.is_finished());
+                self.helpers.push(helper);
+            }
+        }
+        Ok(())
+    }
+
+    fn join_helpers(&mut self) {
+        for helper in self.helpers.drain(..) {
+            if let Err(panic) = helper.join() {
+                std::panic::resume_unwind(panic);
+            }
+        }
+    }
+}
+
+impl Drop for BlockLog {
+    fn drop(&mut self) {
+        self.discard_step();
+    }
+}
+
+/// One thread's part of a large store.
+enum Task {
+    /// Whole views, written together to the lane of the thread that takes them.
+    Views(Range<usize>),
+    /// A slab of one view, with its place.
+    Slab { view: usize, slab: Region, lane: usize, offset: u64 },
+}
+
+enum Outcome {
+    Views(Vec<Placement>),
+    Slab { opens_block: bool, lane: usize, offset: u64, length: u64, summary: Summary },
+}
+
+impl Shared {
+    fn has_room(&self) -> bool {
+        lock(&self.state).waiting.len() < BACKLOG * (self.lanes.len() - 1)
+    }
+
+    /// A helper that gets none is no longer counted as running.
+    fn next_batch(&self, lane: usize) -> Option<(usize, Batch)> {
+        let mut state = lock(&self.state);
+        let next = state.waiting.pop_front();
+        if next.is_none() {
+            state.helped.retain(|&helped| helped != lane);
+        }
+        next
+    }
+
+    fn write_batch(&self, lane: usize, first: usize, batch: &Batch) {
+        match self.lanes.write_batch(lane, batch) {
+            Ok(placements) => lock(&self.state).written.push((first, placements)),
+            Err(error) => lock(&self.state).failure = Some(error),
+        }
+    }
+
+    fn write_in_parallel(&self, views: &[&View<'_>], bytes: usize) -> Result<Vec<Placement>> {
+        let tasks = self.plan(views, bytes)?;
+        let outcomes = map(&self.context, tasks.len(), bytes, |worker, number| match tasks[number] {
+            Task::Views(ref range) => {
+                self.lanes.write_views(worker % self.lanes.len(), &views[range.clone()]).map(Outcome::Views)
+            }
+            Task::Slab { view, ref slab, lane, offset } => {
+                let values = views[view].part(slab);
+                let summary = self.lanes.write_at(lane, offset, &values)?;
+                let opens_block = slab.offset().iter().all(|&start| start == 0);
+                Ok(Outcome::Slab {
+                    opens_block,
+                    lane,
+                    offset,
+                    length: values.packed_length() as u64,
+                    summary,
+                })
+            }
+        })?;
+
+        let (mut placements, mut so_far) = (Vec::<Placement>::with_capacity(views.len()), None::<Summary>);
+        for outcome in outcomes {
+            match outcome {
+                Outcome::Views(written) => placements.extend(written),
+                Outcome::Slab { opens_block, lane, offset, length, summary } => {
+                    let start = placements.pop_if(|_| !opens_block).map_or(offset, |begun| begun.offset);
+                    let earlier = so_far.take().filter(|_| !opens_block);
+                    let summary =
+                        so_far.insert(earlier.map_or_else(|| summary.clone(), |sum| sum.then(&summary)));
+                    placements.push(Placement::new(lane, start, offset + length - start, summary));
+                }
+            }
+        }
+        Ok(placements)
+    }
+
+    fn plan(&self, views: &[&View<'_>], bytes: usize) -> Result<Vec<Task>> {
+        let (mut tasks, mut gathered, mut planned) = (Vec::new(), 0, 0);
+        for (number, view) in views.iter().enumerate() {
+            let (length, size) = (view.packed_length(), view.datatype().size());
+            if length > WORTH_THREADS {
+                // The lane of the thread in whose stretch of the tasks the block begins.
+                let lane = planned / bytes.div_ceil(self.lanes.len());
+                let (start, whole) = (self.lanes.reserve(lane, length as u64)?, Region::whole(view.extent()));
+                let slab_bytes = if view.is_transposed() { 4 * BATCH } else { BATCH };
+                tasks.extend(whole.slabs(slab_bytes / size).map(|slab| {
+                    let offset = start + (slab.first_cell_in(&whole) * size) as u64;
+                    Task::Slab { view: number, slab, lane, offset }
+                }));
+            } else if let Some(Task::Views(range)) = tasks.last_mut()
+                && length < WORTH_A_WRITE
+                && gathered < 2 * WORTH_A_WRITE
+            {
+                range.end += 1;
+                gathered += length;
+            } else {
+                tasks.push(Task::Views(number..number + 1));
+                gathered = length;
+            }
+            planned += length;
+        }
+        Ok(tasks)
+    }
+}
+
+impl Placement {
+    fn new(lane: usize, offset: u64, length: u64, summary: &Summary) -> Self {
+        Self { lane, offset, length, range: summary.range, checksum: summary.checksum() }
+    }
+}

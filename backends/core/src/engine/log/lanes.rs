@@ -1,0 +1,159 @@
+//! The files of a block log, and single writes to them.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::Placement;
+use crate::engine::{Buffer, Summary, View, lock};
+use crate::{Context, DataFile, Datatype, Result};
+
+/// More files than this gain little, and burden a parallel file system.
+const MAX_LANES: usize = 8;
+
+/// Blocks start on a multiple of this, in batches and so in files.
+const ALIGNMENT: usize = 16;
+
+/// Space is allocated ahead once a step has this many bytes in a lane: as much again, up to `MAX_AHEAD`.
+const MIN_AHEAD: u64 = 1 << 20;
+const MAX_AHEAD: u64 = 64 << 20;
+
+/// Small blocks, packed for one write.
+pub(super) struct Batch {
+    bytes: Buffer,
+    used: usize,
+    blocks: Vec<(Datatype, Range<usize>)>,
+}
+
+impl Batch {
+    pub(super) fn new(capacity: usize) -> Result<Self> {
+        Ok(Self { bytes: Buffer::new(capacity.next_multiple_of(ALIGNMENT))?, used: 0, blocks: Vec::new() })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub(super) fn has_room(&self, length: usize) -> bool {
+        self.used + length <= self.bytes.len()
+    }
+
+    pub(super) fn push(&mut self, view: &View<'_>) {
+        let place = self.used..self.used + view.packed_length();
+        self.used = place.end.next_multiple_of(ALIGNMENT);
+        view.pack_into(&mut self.bytes[place.clone()]);
+        // The buffer has held other data, which must not reach this file.
+        self.bytes[place.end..self.used].fill(0);
+        self.blocks.push((view.datatype(), place));
+    }
+}
+
+pub(super) struct Lanes {
+    lanes: Vec<(DataFile, Mutex<Option<Space>>)>,
+    checksums: bool,
+}
+
+/// Positions in a lane that has been opened.
+#[derive(Clone, Copy)]
+struct Space {
+    step_start: u64,
+    end: u64,
+    allocated: u64,
+}
+
+impl Lanes {
+    pub(super) fn new(context: &Context, file: impl Fn(usize) -> DataFile) -> Self {
+        let lanes =
+            (0..context.threads.get().min(MAX_LANES)).map(|lane| (file(lane), Mutex::default())).collect();
+        Self { lanes, checksums: context.checksums }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.lanes.len()
+    }
+
+    pub(super) fn step_start(&self, lane: usize) -> Result<u64> {
+        self.with_space(lane, |_, space| Ok(space.step_start))
+    }
+
+    /// Claims the next `length` bytes of a lane.
+    pub(super) fn reserve(&self, lane: usize, length: u64) -> Result<u64> {
+        self.with_space(lane, |file, space| {
+            let start = space.end.next_multiple_of(ALIGNMENT as u64);
+            space.end = start.saturating_add(length);
+            if space.end > space.allocated && space.end - space.step_start >= MIN_AHEAD {
+                let from = start.max(space.allocated);
+                space.allocated = space.end.saturating_add((start - space.step_start).min(MAX_AHEAD));
+                file.preallocate(from, space.allocated - from)?;
+            }
+            Ok(start)
+        })
+    }
+
+    /// Writes values into space that is reserved for them.
+    pub(super) fn write_at(&self, lane: usize, offset: u64, view: &View<'_>) -> Result<Summary> {
+        view.with_packed(|bytes| {
+            let summary = Summary::of(view.datatype(), bytes, self.checksums);
+            self.lanes[lane].0.write_at(offset, bytes)?;
+            Ok(summary)
+        })
+    }
+
+    /// Appends the views with one write.
+    pub(super) fn write_views(&self, lane: usize, views: &[&View<'_>]) -> Result<Vec<Placement>> {
+        if let [view] = views {
+            let length = view.packed_length() as u64;
+            let offset = self.reserve(lane, length)?;
+            return Ok(vec![Placement::new(lane, offset, length, &self.write_at(lane, offset, view)?)]);
+        }
+        let mut batch =
+            Batch::new(views.iter().map(|view| view.packed_length().next_multiple_of(ALIGNMENT)).sum())?;
+        for view in views {
+            batch.push(view);
+        }
+        self.write_batch(lane, &batch)
+    }
+
+    pub(super) fn write_batch(&self, lane: usize, batch: &Batch) -> Result<Vec<Placement>> {
+        let start = self.reserve(lane, batch.used as u64)?;
+        let place = |(datatype, place): &(Datatype, Range<usize>)| {
+            let summary = Summary::of(*datatype, &batch.bytes[place.clone()], self.checksums);
+            Placement::new(lane, start + place.start as u64, place.len() as u64, &summary)
+        };
+        let placements = batch.blocks.iter().map(place).collect();
+        self.lanes[lane].0.write_at(start, &batch.bytes[..batch.used])?;
+        Ok(placements)
+    }
+
+    pub(super) fn end_step(&self) {
+        for (file, space) in &self.lanes {
+            if let Some(space) = &mut *lock(space) {
+                space.step_start = space.end;
+                if std::mem::replace(&mut space.allocated, space.end) > space.end {
+                    // The step is whole either way: readers ignore what follows its blocks.
+                    let _ = file.set_length(space.end);
+                }
+            }
+        }
+    }
+
+    pub(super) fn discard_step(&self) {
+        for (file, space) in &self.lanes {
+            if let Some(space) = lock(space).as_mut().filter(|space| space.end > space.step_start) {
+                (space.end, space.allocated) = (space.step_start, space.step_start);
+                // This only frees space: nothing refers to these bytes, and the next step writes over them.
+                let _ = file.set_length(space.step_start);
+            }
+        }
+    }
+
+    fn with_space<T>(&self, lane: usize, act: impl FnOnce(&DataFile, &mut Space) -> Result<T>) -> Result<T> {
+        let (file, space) = &self.lanes[lane];
+        match &mut *lock(space) {
+            Some(space) => act(file, space),
+            unopened => {
+                let end = file.length()?;
+                act(file, unopened.insert(Space { step_start: end, end, allocated: end }))
+            }
+        }
+    }
+}

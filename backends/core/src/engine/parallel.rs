@@ -1,0 +1,71 @@
+//! Running tasks on all cores.
+//!
+//! Threads live for one call. A pool would save some 40 µs a call, but would not survive `fork`, and a work-
+//! stealing one deadlocks when callers store from its own tasks.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use super::lock;
+use crate::{Context, Result};
+
+/// A thread is started for each this many bytes of work, or the equal in time.
+const BYTES_PER_THREAD: usize = 1 << 20;
+
+/// Calls `task(worker, number)` for each number below `count`, until one fails. `bytes` sizes the whole job.
+///
+/// Each worker starts in its own stretch of the numbers, so that neighbouring tasks, which tend to share
+/// pages, rarely run at the same time. The caller is worker 0.
+pub fn for_each(
+    context: &Context,
+    count: usize,
+    bytes: usize,
+    task: impl Fn(usize, usize) -> Result<()> + Sync,
+) -> Result<()> {
+    let workers = context.threads.get().min(count).min(bytes / BYTES_PER_THREAD);
+    if workers <= 1 {
+        return (0..count).try_for_each(|number| task(0, number));
+    }
+    let start = |stretch: usize| stretch * count / workers;
+    let cursors: Vec<AtomicUsize> = (0..workers).map(|stretch| start(stretch).into()).collect();
+    let (failed, failure) = (AtomicBool::new(false), Mutex::new(Ok(())));
+    let work = |worker: usize| {
+        for stretch in (worker..workers).chain(0..worker) {
+            loop {
+                let number = cursors[stretch].fetch_add(1, Relaxed);
+                if number >= start(stretch + 1) || failed.load(Relaxed) {
+                    break;
+                }
+                if let Err(error) = task(worker, number) {
+                    failed.store(true, Relaxed);
+                    *lock(&failure) = Err(error);
+                }
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for worker in 1..workers {
+            // If the system refuses a thread, the others take over its stretch.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || work(worker));
+        }
+        work(0);
+    });
+    std::mem::replace(&mut *lock(&failure), Ok(()))
+}
+
+/// Like [`for_each`], and gives the results in the order of the numbers.
+pub fn map<T: Send>(
+    context: &Context,
+    count: usize,
+    bytes: usize,
+    task: impl Fn(usize, usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let slots: Vec<Mutex<Option<T>>> = (0..count).map(|_| Mutex::new(None)).collect();
+    for_each(context, count, bytes, |worker, number| {
+        let result = task(worker, number)?;
+        *lock(&slots[number]) = Some(result);
+        Ok(())
+    })?;
+    Ok(slots.iter().filter_map(|slot| lock(slot).take()).collect())
+}

@@ -1,0 +1,62 @@
+//! Which box, if any, each cell of a region belongs to.
+
+use crate::Region;
+
+/// Cuts `region` into disjoint parts, and calls `visit` with each and with the position of the last of
+/// `boxes` that covers it; none for a hole. Every box meets the region.
+///
+/// It sweeps one axis after another, so its cost follows the number of boxes, not of cells.
+pub fn partition(region: &Region, boxes: &[&Region], mut visit: impl FnMut(&Region, Option<usize>)) {
+    if !region.is_empty() {
+        let mut positions: Vec<usize> = (0..boxes.len()).collect();
+        sweep(0, &mut region.clone(), &mut positions, boxes, &mut visit);
+    }
+}
+
+/// Whether any two of the non-empty `boxes` share a cell.
+pub fn overlap(boxes: &[&Region]) -> bool {
+    let [first, rest @ ..] = boxes else { return false };
+    if boxes.windows(2).all(|pair| follows(pair[1], pair[0])) {
+        return false;
+    }
+    let hull = rest.iter().fold((*first).clone(), |hull, other| hull.hull(other));
+    let mut covered = 0u128;
+    partition(&hull, boxes, |part, owner| covered += owner.map_or(0, |_| part.volume() as u128));
+    covered != boxes.iter().map(|region| region.volume() as u128).sum::<u128>()
+}
+
+/// Whether `next` comes after `previous` as in a grid walked in C order. The relation is transitive and
+/// implies that the two are disjoint.
+fn follows(next: &Region, previous: &Region) -> bool {
+    next.ranges().zip(previous.ranges()).find(|(a, b)| a != b).is_some_and(|(a, b)| a.start >= b.end)
+}
+
+/// The boxes at `positions` cover `part` along the axes before `axis`.
+fn sweep(
+    axis: usize,
+    part: &mut Region,
+    positions: &mut [usize],
+    boxes: &[&Region],
+    visit: &mut impl FnMut(&Region, Option<usize>),
+) {
+    if positions.is_empty() || axis == part.rank() {
+        return visit(part, positions.iter().max().copied());
+    }
+    let whole = part.range(axis);
+    let range = |position: usize| boxes[position].range(axis);
+    positions.sort_unstable_by_key(|&position| range(position).start);
+    let mut waiting = positions.iter().copied().peekable();
+    let mut live = smallvec::SmallVec::<[usize; 4]>::new();
+    let mut start = whole.start;
+    while start < whole.end {
+        live.retain(|position| range(*position).end > start);
+        live.extend(std::iter::from_fn(|| waiting.next_if(|&position| range(position).start <= start)));
+        let next_start = waiting.peek().map_or(whole.end, |&position| range(position).start);
+        let end =
+            live.iter().map(|&position| range(position).end).fold(next_start.min(whole.end), usize::min);
+        part.set_range(axis, start..end);
+        sweep(axis + 1, part, &mut live, boxes, visit);
+        start = end;
+    }
+    part.set_range(axis, whole);
+}

@@ -1,0 +1,155 @@
+//! Reading a region of a dataset: find its blocks and holes, then fill the caller's array on all cores.
+
+mod schedule;
+mod transfer;
+
+use std::collections::HashMap;
+
+use crc32fast::Hasher;
+
+use super::{Buffer, View, ViewMut, for_each, map, partition};
+use crate::{Block, Context, Dataset, Error, Region, Result, Scalar};
+
+/// The bytes that one thread reads at a time: a good part of its second-level cache.
+const SEGMENT: usize = 256 << 10;
+
+/// What reading a region involves. Making it reads no values.
+pub struct Plan<'a> {
+    dataset: &'a Dataset,
+    region: Region,
+    /// The blocks that give at least one cell.
+    blocks: Vec<usize>,
+    /// For blocks that later ones partly hide, what is left of them.
+    remnants: HashMap<usize, Vec<Region>>,
+    holes: Vec<Region>,
+}
+
+impl<'a> Plan<'a> {
+    /// Fails if a block that is needed lies beyond the end of its file.
+    ///
+    /// # Panics
+    /// If `region` is not within the dataset's shape.
+    pub fn new(dataset: &'a Dataset, region: Region) -> Result<Self> {
+        assert!(region.is_within(dataset.shape()), "the region lies outside the dataset");
+        let candidates = dataset.blocks_in(&region);
+        let boxes: Vec<&Region> =
+            candidates.iter().map(|&number| &dataset.blocks()[number].chunk.region).collect();
+
+        let (mut holes, mut visible) = (Vec::new(), vec![0; boxes.len()]);
+        partition(&region, &boxes, |part, owner| match owner {
+            Some(position) => visible[position] += part.volume(),
+            None => holes.push(part.clone()),
+        });
+        let shown = || (0..boxes.len()).filter(|&position| visible[position] > 0);
+        let is_partly_hidden = |&position: &usize| {
+            boxes[position].intersection(&region).is_some_and(|part| part.volume() > visible[position])
+        };
+        let mut remnants: HashMap<usize, Vec<Region>> =
+            shown().filter(is_partly_hidden).map(|position| (candidates[position], Vec::new())).collect();
+        if !remnants.is_empty() {
+            partition(&region, &boxes, |part, owner| {
+                if let Some(parts) = owner.and_then(|position| remnants.get_mut(&candidates[position])) {
+                    parts.push(part.clone());
+                }
+            });
+        }
+
+        let blocks: Vec<usize> = shown().map(|position| candidates[position]).collect();
+        let plan = Self { dataset, region, blocks, remnants, holes };
+        plan.check_storage()?;
+        Ok(plan)
+    }
+
+    /// The boxes of the region that no block covers. They are disjoint.
+    pub fn holes(&self) -> &[Region] {
+        &self.holes
+    }
+
+    /// Fills `target`, which has the region's extent, with the values times `scale`, converted to its type.
+    /// Holes get `fill`, which is of that type too, or are left as they are. Blocks that are read whole are
+    /// held against their checksums.
+    ///
+    /// # Panics
+    /// If `target` has another extent, or `fill` another type.
+    pub fn run(
+        &self,
+        context: &Context,
+        target: &mut ViewMut<'_>,
+        scale: f64,
+        fill: Option<Scalar>,
+    ) -> Result<()> {
+        assert_eq!(target.extent(), self.region.extent(), "the target has the extent of the region");
+        let schedule = schedule::Schedule::new(self, fill.is_some());
+        let _span = tracing::debug_span!("read", blocks = self.blocks.len(), bytes = schedule.cost).entered();
+        transfer::Transfer::new(self, context, target, scale, fill).run(&schedule)
+    }
+
+    fn block(&self, number: usize) -> &'a Block {
+        &self.dataset.blocks()[number]
+    }
+
+    fn check_storage(&self) -> Result<()> {
+        let end = |block: &Block| block.offset.saturating_add(block.length);
+        let same_storage = |&a: &usize, &b: &usize| storage_key(self.block(a)) == storage_key(self.block(b));
+        self.blocks.chunk_by(same_storage).try_for_each(|run| {
+            let needed = run.iter().map(|&number| end(self.block(number))).max().unwrap_or(0);
+            self.block(run[0]).storage.require(needed).map_err(|error| match error {
+                Error::Damaged { path, reason, .. } => Error::damaged(path, self.dataset.path(), reason),
+                other => other,
+            })
+        })
+    }
+}
+
+fn storage_key(block: &Block) -> usize {
+    std::sync::Arc::as_ptr(&block.storage).addr()
+}
+
+/// Holds a block against its checksum, if it has one, in bounded memory.
+pub fn verify(context: &Context, dataset: &Dataset, block: &Block) -> Result<()> {
+    if block.checksum.is_none() {
+        return Ok(());
+    }
+    block.storage.require(block.offset.saturating_add(block.length))?;
+    let length = block.length as usize;
+    let parts = map(context, length.div_ceil(SEGMENT), length, |_, number| {
+        let (start, mut hasher) = (number * SEGMENT, Hasher::new());
+        let mut bytes = Buffer::new(SEGMENT.min(length - start))?;
+        block.storage.read_at(block.offset + start as u64, &mut bytes)?;
+        hasher.update(&bytes);
+        Ok(hasher)
+    })?;
+    check_parts(dataset, block, &parts)
+}
+
+/// `parts` are the checksums of consecutive parts of all stored bytes.
+fn check_parts<'a>(
+    dataset: &Dataset,
+    block: &Block,
+    parts: impl IntoIterator<Item = &'a Hasher>,
+) -> Result<()> {
+    let whole = parts.into_iter().cloned().reduce(|mut whole, part| {
+        whole.combine(&part);
+        whole
+    });
+    if block.checksum == Some(whole.unwrap_or_default().finalize()) {
+        return Ok(());
+    }
+    let reason = format!("block {} fails its checksum", block.chunk.region);
+    Err(Error::damaged(block.storage.path(), dataset.path(), reason))
+}
+
+/// Sets every cell of `target` to `value`, on all cores.
+///
+/// # Panics
+/// If the two differ in type.
+pub fn fill(context: &Context, target: &mut ViewMut<'_>, value: Scalar) -> Result<()> {
+    let (whole, size) = (Region::whole(target.extent()), value.datatype().size());
+    let slabs: Vec<Region> = whole.slabs(8 * SEGMENT / size).collect();
+    let target = &*target;
+    for_each(context, slabs.len(), whole.volume() * size, |_, number| {
+        // SAFETY: slabs are disjoint, and each goes to one task.
+        unsafe { target.part(&slabs[number]) }.assign(&View::repeat(&value, slabs[number].extent()));
+        Ok(())
+    })
+}

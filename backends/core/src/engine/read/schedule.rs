@@ -1,0 +1,126 @@
+//! Cutting a plan into tasks of about a segment each, in an order that suits both the files and the result.
+
+use std::ops::Range;
+
+use super::{Plan, SEGMENT, storage_key};
+use crate::{Block, Region};
+
+/// A read call costs about as much as copying this many bytes, so smaller gaps are read along.
+const CALL_COST: usize = 4 << 10;
+
+/// Reads above this size go straight into the result if they can, so they are not merged with neighbours.
+const MERGE_BELOW: u64 = 32 << 10;
+
+/// The result is filled one window after another, while the pages that the kernel has just cleared are in cache.
+const WINDOW: usize = 4 << 20;
+
+/// A box of the result and its source. The boxes of one schedule are disjoint, but for the hidden parts of
+/// overlapping blocks.
+pub(super) struct Job {
+    pub(super) region: Region,
+    /// None for a hole.
+    pub(super) block: Option<usize>,
+    /// The box is read in slabs of this many cells, one call each.
+    pub(super) cells_per_read: usize,
+    /// The stored bytes from the box's first cell to its last.
+    pub(super) span: Range<u64>,
+}
+
+pub(super) struct Schedule {
+    pub(super) jobs: Vec<Job>,
+    /// Stretches of `jobs`. Those of a longer one are neighbours in a file, and share one read.
+    pub(super) tasks: Vec<Range<usize>>,
+    /// The whole work, in bytes.
+    pub(super) cost: usize,
+}
+
+impl Schedule {
+    pub(super) fn new(plan: &Plan<'_>, with_holes: bool) -> Self {
+        let size = plan.dataset.datatype().size();
+        let mut schedule = Self { jobs: Vec::with_capacity(plan.blocks.len()), tasks: Vec::new(), cost: 0 };
+        for &number in &plan.blocks {
+            if let Some(part) = plan.block(number).chunk.region.intersection(&plan.region) {
+                schedule.add_block(number, plan.block(number), part, size);
+            }
+        }
+        for region in plan.holes.iter().filter(|_| with_holes).flat_map(|hole| hole.slabs(SEGMENT / size)) {
+            schedule.cost += region.volume() * size;
+            schedule.jobs.push(Job { region, block: None, cells_per_read: 0, span: 0..0 });
+        }
+        let storage = |job: &Job| job.block.map(|number| storage_key(plan.block(number)));
+        let window = |job: &Job| job.region.first_cell_in(&plan.region) * size / WINDOW;
+        schedule.jobs.sort_by_cached_key(|job| (window(job), storage(job), job.span.start));
+
+        let is_small = |job: &Job| {
+            job.cells_per_read >= job.region.volume() && job.span.end - job.span.start < MERGE_BELOW
+        };
+        let jobs = &schedule.jobs;
+        for (number, job) in jobs.iter().enumerate() {
+            let joins = |task: &&mut Range<usize>| {
+                let (first, last) = (&jobs[task.start], &jobs[number - 1]);
+                is_small(job)
+                    && is_small(last)
+                    && storage(job) == storage(last)
+                    && job.span.start.checked_sub(last.span.end).is_some_and(|gap| gap <= CALL_COST as u64)
+                    && job.span.end - first.span.start <= SEGMENT as u64
+            };
+            match schedule.tasks.last_mut().filter(joins) {
+                Some(task) => task.end += 1,
+                None => schedule.tasks.push(number..number + 1),
+            }
+        }
+        schedule
+    }
+
+    fn add_block(&mut self, number: usize, block: &Block, part: Region, size: usize) {
+        if block.decoder.is_some() {
+            // Decoding is all or nothing, and several times slower than copying.
+            self.cost = self.cost.saturating_add(block.chunk.region.volume().saturating_mul(8 * size));
+            let span = block.offset..block.offset + block.length;
+            return self.jobs.push(Job {
+                cells_per_read: part.volume(),
+                region: part,
+                block: Some(number),
+                span,
+            });
+        }
+        let (cells_per_read, bytes_per_read) = read_unit(block.chunk.region.extent(), part.extent(), size);
+        let cost_per_read = bytes_per_read + CALL_COST;
+        self.cost += part.volume().div_ceil(cells_per_read) * cost_per_read;
+        let job = |region: Region| Job {
+            span: span(block, &region, size),
+            region,
+            block: Some(number),
+            cells_per_read,
+        };
+        if cells_per_read == part.volume() {
+            self.jobs.push(job(part));
+        } else {
+            self.jobs.extend(part.slabs(cells_per_read * (SEGMENT / cost_per_read).max(1)).map(job));
+        }
+    }
+}
+
+/// The stored bytes of a plain block from the first cell of `part` to its last.
+pub(super) fn span(block: &Block, part: &Region, size: usize) -> Range<u64> {
+    let stored = &block.chunk.region;
+    let start = block.offset + (part.first_cell_in(stored) * size) as u64;
+    let last =
+        part.extent().iter().zip(stored.extent()).fold(0, |cells, (count, side)| cells * side + count - 1);
+    start..start + ((last + 1) * size) as u64
+}
+
+/// The largest slab of `part` that is worth one read: its cells, and the bytes that it spans in the block.
+fn read_unit(block: &[usize], part: &[usize], size: usize) -> (usize, usize) {
+    let (mut cells, mut bytes, mut stride) = (1, size, size);
+    for (&count, &side) in part.iter().zip(block).rev() {
+        let fitting = if stride - bytes > CALL_COST { 1 } else { (SEGMENT - bytes) / stride + 1 };
+        cells *= count.min(fitting);
+        bytes += (count.min(fitting) - 1) * stride;
+        if fitting < count {
+            break;
+        }
+        stride *= side;
+    }
+    (cells, bytes)
+}

@@ -1,0 +1,37 @@
+//! What the `openpmd` crate and its backends share: the [`Backend`] trait, the vocabulary that it speaks, and
+//! the block [`engine`] that moves bulk data for every format.
+//!
+//! A backend presents a file as a tree of attributes in which each dataset is a table of [`Block`]s. It
+//! knows nothing of meshes or particles.
+
+#[cfg(not(all(unix, target_pointer_width = "64", target_endian = "little")))]
+compile_error!("openpmd needs a 64-bit, little-endian Unix system");
+
+mod attribute;
+mod backend;
+mod context;
+mod dataset;
+mod datatype;
+pub mod engine;
+mod error;
+mod long_double;
+mod number;
+mod region;
+mod scalar;
+mod storage;
+mod tree;
+
+pub use attribute::{Attribute, Attributes, Values};
+pub use backend::{Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Writer};
+pub use context::{Context, Traffic};
+pub use dataset::{Block, Chunk, Dataset, Decoder};
+pub use datatype::{Char, Datatype, Element};
+pub use error::{Error, IoContext, Result};
+pub use half::f16;
+pub use long_double::LongDouble;
+pub use num_complex::Complex;
+pub use number::Number;
+pub use region::{Dims, MAX_RANK, Region, volume};
+pub use scalar::{Scalar, ValueRange};
+pub use storage::{DataFile, Storage};
+pub use tree::{LazyDataset, MAX_DEPTH, Tree};

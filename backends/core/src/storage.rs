@@ -1,0 +1,207 @@
+//! Where the bytes of blocks lie: files that hold a descriptor only while in use, or memory.
+
+use std::collections::VecDeque;
+use std::fs::{File, Metadata, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::SystemTime;
+
+use crate::engine::lock;
+use crate::{Context, Error, IoContext, Result};
+
+/// Bytes that any number of threads can read at once.
+pub trait Storage: Send + Sync {
+    /// The name for messages.
+    fn path(&self) -> &Path;
+
+    /// Fails unless the storage holds at least `length` bytes. Call it before allocating on a file's word.
+    fn require(&self, length: u64) -> Result<()>;
+
+    /// Fills `buffer` with the bytes from `offset` on.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
+
+    /// The `length` bytes from `offset` on.
+    fn read_vec(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
+        self.require(offset.saturating_add(length))?;
+        let mut bytes =
+            crate::engine::zeroed(length as usize).ok_or(io::ErrorKind::OutOfMemory.into()).at(self.path())?;
+        self.read_at(offset, &mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+fn cut_short(path: &Path, needed: u64) -> Error {
+    Error::damaged(path, "its end", format_args!("it is cut short; {needed} bytes are needed"))
+}
+
+impl Storage for Vec<u8> {
+    fn path(&self) -> &Path {
+        Path::new("(memory)")
+    }
+
+    fn require(&self, length: u64) -> Result<()> {
+        if length <= self.len() as u64 { Ok(()) } else { Err(cut_short(self.path(), length)) }
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.require(offset.saturating_add(buffer.len() as u64))?;
+        buffer.copy_from_slice(&self[offset as usize..][..buffer.len()]);
+        Ok(())
+    }
+}
+
+/// Descriptors are a resource of the process, so all series share this many.
+const MAX_OPEN_FILES: usize = 64;
+
+/// The owners of the open descriptors, oldest first.
+static OPEN_FILES: Mutex<VecDeque<Arc<File>>> = Mutex::new(VecDeque::new());
+
+/// A file that is opened on first use, closed when others need the descriptor, and opened again as needed.
+///
+/// If its path has come to name another file by then, the access fails: it never mixes two files.
+#[derive(Debug)]
+pub struct DataFile {
+    path: PathBuf,
+    writable: bool,
+    context: Context,
+    /// The file whose metadata points into this one.
+    described_by: Option<Arc<DataFile>>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    file: Weak<File>,
+    identity: Option<Identity>,
+    length: u64,
+}
+
+/// File systems reuse inode numbers at once, hence the time of birth.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Identity(u64, u64, Option<SystemTime>);
+
+impl Identity {
+    fn of(metadata: &Metadata) -> Self {
+        Self(metadata.dev(), metadata.ino(), metadata.created().ok())
+    }
+}
+
+impl DataFile {
+    /// A file to read.
+    pub fn new(path: PathBuf, context: &Context) -> Self {
+        Self { path, writable: false, context: context.clone(), described_by: None, state: Mutex::default() }
+    }
+
+    /// A file to read and write, which is created on first use if need be.
+    pub fn writable(path: PathBuf, context: &Context) -> Self {
+        let mut file = Self::new(path, context);
+        file.writable = true;
+        file
+    }
+
+    /// A file to read by positions that came from this one. It does not open once this one was replaced.
+    #[must_use]
+    pub fn companion(self: &Arc<Self>, path: PathBuf) -> Self {
+        let mut file = Self::new(path, &self.context);
+        file.described_by = Some(self.clone());
+        file
+    }
+
+    /// The length when the file was first opened, or later where a read has needed more.
+    pub fn length(&self) -> Result<u64> {
+        self.open()?;
+        Ok(lock(&self.state).length)
+    }
+
+    /// Writes all of `bytes` at `offset`.
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.context.count_write(bytes.len());
+        self.open()?.write_all_at(bytes, offset).at(&self.path)
+    }
+
+    /// Cuts or extends the file.
+    pub fn set_length(&self, length: u64) -> Result<()> {
+        self.open()?.set_len(length).at(&self.path)?;
+        lock(&self.state).length = length;
+        Ok(())
+    }
+
+    /// Allocates space ahead of writing, which makes the writes faster, and extends the file over it.
+    /// This is a hint: if space is short, the write will say so.
+    pub fn preallocate(&self, offset: u64, length: u64) -> Result<()> {
+        let _ = rustix::fs::fallocate(&*self.open()?, rustix::fs::FallocateFlags::empty(), offset, length);
+        Ok(())
+    }
+
+    fn open(&self) -> Result<Arc<File>> {
+        let mut state = lock(&self.state);
+        if let Some(file) = state.file.upgrade() {
+            return Ok(file);
+        }
+        let first_use = state.identity.is_none();
+        let mut options = OpenOptions::new();
+        options.read(true).write(self.writable).create(self.writable && first_use);
+        let file = Arc::new(options.open(&self.path).at(&self.path)?);
+        let metadata = file.metadata().at(&self.path)?;
+        self.check_identity(state.identity, &metadata)?;
+        if first_use {
+            if let Some(index) = &self.described_by {
+                let identity = lock(&index.state).identity;
+                index.check_identity(identity, &index.path.metadata().at(&index.path)?)?;
+            }
+            state.length = metadata.len();
+        }
+        state.identity = Some(Identity::of(&metadata));
+        state.file = Arc::downgrade(&file);
+
+        let mut open = lock(&OPEN_FILES);
+        if open.len() == MAX_OPEN_FILES {
+            open.pop_front();
+        }
+        open.push_back(file.clone());
+        Ok(file)
+    }
+
+    fn check_identity(&self, known: Option<Identity>, now: &Metadata) -> Result<()> {
+        if known.is_none_or(|known| known == Identity::of(now)) {
+            return Ok(());
+        }
+        Err(io::Error::other("the file was replaced while in use; open the series again")).at(&self.path)
+    }
+}
+
+impl Drop for DataFile {
+    fn drop(&mut self) {
+        if let Some(file) = lock(&self.state).file.upgrade() {
+            lock(&OPEN_FILES).retain(|other| !Arc::ptr_eq(other, &file));
+        }
+    }
+}
+
+impl Storage for DataFile {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn require(&self, length: u64) -> Result<()> {
+        if length <= self.length()? {
+            return Ok(());
+        }
+        // A live writer may have added to the file.
+        let now = self.open()?.metadata().at(&self.path)?.len();
+        lock(&self.state).length = now;
+        if length <= now { Ok(()) } else { Err(cut_short(&self.path, length)) }
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.context.count_read(buffer.len());
+        match self.open()?.read_exact_at(buffer, offset) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(cut_short(&self.path, offset.saturating_add(buffer.len() as u64)))
+            }
+            result => result.at(&self.path),
+        }
+    }
+}

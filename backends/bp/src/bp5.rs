@@ -1,0 +1,79 @@
+//! BP5: a folder with an index (`md.idx`), formats (`mmd.0`), metadata (`md.0`) and data (`data.N`).
+
+mod attributes;
+mod ffs;
+mod formats;
+mod index;
+mod reader;
+mod step;
+mod types;
+mod variables;
+mod writer;
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use openpmd_core::{Attribute, Backend, Commits, Context, IoContext, Probe, Reader, Result, Writer};
+
+use self::index::Index;
+use self::reader::Bp5Reader;
+use self::writer::Bp5Writer;
+use crate::hierarchy::Hierarchy;
+
+const INDEX_FILE: &str = "md.idx";
+const FORMATS_FILE: &str = "mmd.0";
+const METADATA_FILE: &str = "md.0";
+
+fn data_file(folder: &Path, subfile: usize) -> std::path::PathBuf {
+    folder.join(format!("data.{subfile}"))
+}
+
+/// The BP5 format of ADIOS2 2.9 to 2.12.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bp5;
+
+impl Backend for Bp5 {
+    fn name(&self) -> &'static str {
+        "bp5"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &["bp5", "bp"]
+    }
+
+    fn probe(&self, path: &Path) -> Result<Probe> {
+        let index_path = path.join(INDEX_FILE);
+        let bytes = match std::fs::read(&index_path) {
+            Err(error) if error.kind() == ErrorKind::NotADirectory => return Ok(Probe::Foreign),
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            result => result.at(&index_path)?,
+        };
+        if !Index::is_version_5(&bytes) && !path.join(FORMATS_FILE).exists() {
+            return Ok(Probe::Foreign);
+        }
+        Ok(match Index::parse(&bytes, &index_path)? {
+            index if index.steps.is_empty() => Probe::Unfinished,
+            index if index.is_active => Probe::Active,
+            _ => Probe::Ready,
+        })
+    }
+
+    fn open(&self, path: &Path, context: &Context) -> Result<Arc<dyn Reader>> {
+        let reader = Bp5Reader::open(path, context)?;
+        let damage = reader.index_damage()?;
+        Ok(Arc::new(Hierarchy::new(path.into(), Arc::new(reader), damage, context)))
+    }
+
+    fn create(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(Bp5Writer::create(path, commits, context)?))
+    }
+
+    fn append(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(Bp5Writer::append(path, commits, context)?))
+    }
+
+    fn check_attribute(&self, object: &str, name: &str, value: &Attribute) -> Result<()> {
+        crate::flatten::check_attribute(object, name, value)
+    }
+}

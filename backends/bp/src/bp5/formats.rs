@@ -1,0 +1,96 @@
+//! `mmd.0`: the descriptions that the records in `md.0` refer to by ID.
+
+use std::hash::Hash;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use openpmd_core::engine::lock;
+use openpmd_core::{DataFile, Result, Storage};
+
+use super::ffs::{self, Description, FormatId};
+use crate::bytes::{Append, Bytes, Malformed, Parsed};
+
+/// Two lengths and the ID.
+const HEAD: usize = 16 + size_of::<FormatId>();
+
+pub(super) struct Formats {
+    file: DataFile,
+    places: HashMap<FormatId, Range<u64>>,
+    /// The length of the whole records. A killed writer may have left part of another.
+    pub(super) length: u64,
+}
+
+impl Formats {
+    /// Finds the descriptions without reading them: ADIOS2 writes an ever longer one for each new name.
+    pub(super) fn scan(file: DataFile) -> Result<Self> {
+        let (mut places, mut length, end) = (HashMap::default(), 0, file.length()?);
+        let mut head = [0; HEAD];
+        while length + HEAD as u64 <= end {
+            file.read_at(length, &mut head)?;
+            let start = length + HEAD as u64;
+            match (head.number::<usize>(0), head.number::<u64>(8), head.number(16)) {
+                (Ok(12), Ok(size), Ok(id)) if size <= end - start => {
+                    length = start + size;
+                    places.insert(id, start..length);
+                }
+                _ => break,
+            }
+        }
+        Ok(Self { file, places, length })
+    }
+
+    pub(super) fn ids(&self) -> impl Iterator<Item = FormatId> {
+        self.places.keys().copied()
+    }
+
+    /// Reads and parses a description. That of a sealed step is held against the checksum in its ID.
+    pub(super) fn parse<T>(
+        &self,
+        id: FormatId,
+        is_sealed: bool,
+        parse: impl FnOnce(&[u8]) -> Parsed<T>,
+    ) -> Result<T> {
+        let damaged = |reason: Malformed| reason.at(self.file.path(), "a format");
+        let place = self
+            .places
+            .get(&id)
+            .ok_or_else(|| damaged(Malformed("a step needs a format that is missing")))?;
+        let bytes = self.file.read_vec(place.start, place.end - place.start)?;
+        let description = ffs::trim_description(&bytes).map_err(damaged)?;
+        if is_sealed && ffs::format_id(description) != id {
+            return Err(damaged(Malformed("it fails its checksum")));
+        }
+        parse(description).map_err(damaged)
+    }
+
+    pub(super) fn encode(description: &Description, out: &mut Vec<u8>) {
+        out.put([description.id.len(), description.bytes.len()]);
+        out.put(description.id);
+        out.extend_from_slice(&description.bytes);
+    }
+}
+
+/// The parsed formats of the last few steps. Steps either repeat a format or never use it again.
+pub(super) struct FormatCache<K, T>(Mutex<HashMap<K, Arc<T>>>);
+
+impl<K: Eq + Hash, T> FormatCache<K, T> {
+    const CAPACITY: usize = 32;
+
+    pub(super) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub(super) fn get(&self, key: K, parse: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        if let Some(known) = lock(&self.0).get(&key) {
+            return Ok(known.clone());
+        }
+        let parsed = Arc::new(parse()?);
+        let mut cache = lock(&self.0);
+        if cache.len() == Self::CAPACITY {
+            cache.clear();
+        }
+        cache.insert(key, parsed.clone());
+        Ok(parsed)
+    }
+}

@@ -1,0 +1,173 @@
+//! The steps of a BP5 folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use openpmd_core::engine::lock;
+use openpmd_core::{Context, DataFile, Result, Storage};
+
+use super::attributes::AttributeFormat;
+use super::ffs::{FormatId, Record};
+use super::formats::{FormatCache, Formats};
+use super::index::{Index, StepLocation};
+use super::step::{Part, StepBytes};
+use super::variables::decode::{self, ArrayBuilder, ArrayField, PresentFields, Source, VariableField};
+use super::{FORMATS_FILE, INDEX_FILE, METADATA_FILE, data_file};
+use crate::bytes::Malformed;
+use crate::steps::{Array, AttributeVisitor, Content, Listing, Steps, Variable};
+
+pub(super) struct Bp5Reader {
+    pub(super) index: Index,
+    pub(super) formats: Formats,
+    files: Arc<Files>,
+    attribute_formats: FormatCache<(FormatId, bool), AttributeFormat>,
+    /// By format and presence bits.
+    variable_formats: FormatCache<(FormatId, Vec<u8>, bool), PresentFields>,
+}
+
+struct Files {
+    folder: PathBuf,
+    metadata: Arc<DataFile>,
+    subfiles: Mutex<HashMap<u64, Arc<DataFile>>>,
+}
+
+/// What the lazy arrays of one step share.
+struct LoadedStep {
+    bytes: StepBytes,
+    location: StepLocation,
+    is_column_major: bool,
+    files: Arc<Files>,
+}
+
+impl Bp5Reader {
+    pub(super) fn open(folder: &Path, context: &Context) -> Result<Self> {
+        // The index is read first: a live writer adds to it last, so all that it lists is there.
+        let index_file = DataFile::new(folder.join(INDEX_FILE), context);
+        let index = Index::parse(&index_file.read_vec(0, index_file.length()?)?, index_file.path())?;
+        let formats = Formats::scan(DataFile::new(folder.join(FORMATS_FILE), context))?;
+        let metadata = Arc::new(DataFile::new(folder.join(METADATA_FILE), context));
+        metadata.length()?;
+        let files = Arc::new(Files { folder: folder.into(), metadata, subfiles: Mutex::default() });
+        Ok(Self {
+            index,
+            formats,
+            files,
+            attribute_formats: FormatCache::new(),
+            variable_formats: FormatCache::new(),
+        })
+    }
+
+    /// The end in `md.0` of the last listed step.
+    pub(super) fn metadata_length(&self) -> u64 {
+        self.index.steps.last().map_or(0, |last| last.position.saturating_add(last.size))
+    }
+
+    pub(super) fn index_damage(&self) -> Result<Option<&'static str>> {
+        let lost_steps = !self.index.is_active && self.files.metadata.length()? > self.metadata_length();
+        Ok(self.index.damage.map(|damage| damage.0).or(lost_steps.then_some("it ends before the last step")))
+    }
+
+    fn read(&self, step: usize, part: Part) -> Result<StepBytes> {
+        StepBytes::read(&self.files.metadata, step, &self.index.steps[step], self.index.layout, part)
+    }
+
+    fn damaged(&self, step: usize, reason: Malformed) -> openpmd_core::Error {
+        reason.at(self.files.metadata.path(), format_args!("step {step}"))
+    }
+}
+
+impl Steps for Bp5Reader {
+    fn count(&self) -> usize {
+        self.index.steps.len()
+    }
+
+    fn attributes(&self, step: usize, visit: AttributeVisitor<'_>) -> Result<Listing> {
+        let (bytes, damaged) = (self.read(step, Part::Attributes)?, |reason| self.damaged(step, reason));
+        for block in bytes.attribute_blocks() {
+            let id = Record::format_of(block).map_err(damaged)?;
+            let parse = || self.formats.parse(id, bytes.is_sealed, AttributeFormat::parse);
+            self.attribute_formats.get((id, bytes.is_sealed), parse)?.visit(block, &damaged, visit)?;
+        }
+        Ok(if bytes.is_sealed { Listing::Whole } else { Listing::Changes })
+    }
+
+    fn variables(&self, step: usize) -> Result<Vec<Variable>> {
+        let (bytes, damaged) = (self.read(step, Part::All)?, |reason| self.damaged(step, reason));
+        let mut formats = Vec::with_capacity(bytes.writers());
+        for block in (0..bytes.writers()).map(|writer| bytes.variable_block(writer)) {
+            let id = Record::format_of(block).map_err(damaged)?;
+            let presence = Record::new(block).and_then(decode::presence).map_err(damaged)?;
+            let parse =
+                || self.formats.parse(id, bytes.is_sealed, |bytes| decode::present_fields(bytes, presence));
+            formats.push(self.variable_formats.get((id, presence.to_vec(), bytes.is_sealed), parse)?);
+        }
+
+        // For each name, the writers that list it and the place in their formats.
+        let mut listings = HashMap::<&str, Vec<(usize, usize)>>::default();
+        for (writer, fields) in formats.iter().enumerate() {
+            for (number, (name, _)) in fields.iter().enumerate() {
+                listings.entry(name).or_default().push((writer, number));
+            }
+        }
+        let (location, is_column_major) = (self.index.steps[step].clone(), self.index.layout.is_column_major);
+        let loaded = Arc::new(LoadedStep { bytes, location, is_column_major, files: self.files.clone() });
+        let shared_formats: Arc<[_]> = formats.as_slice().into();
+        let variable = |(name, listing): (&str, Vec<(usize, usize)>)| {
+            let (first_writer, number) = listing[0];
+            let content = match &formats[first_writer][number].1 {
+                VariableField::Value(value) => {
+                    let record = Record::new(loaded.bytes.variable_block(first_writer));
+                    Content::Value(record.and_then(|record| value.read(record)).map_err(damaged)?)
+                }
+                VariableField::Array(first) => {
+                    let (loaded, formats) = (loaded.clone(), shared_formats.clone());
+                    let array = move || {
+                        let fields =
+                            listing.iter().map(|&(writer, number)| (writer, &formats[writer][number].1));
+                        loaded.array(&formats[first_writer][number].0, fields)
+                    };
+                    Content::Array(first.kind, Arc::new(array))
+                }
+            };
+            Ok(Variable { name: name.into(), content })
+        };
+        listings.into_iter().map(variable).collect()
+    }
+}
+
+impl LoadedStep {
+    fn array<'a>(
+        &self,
+        name: &str,
+        fields: impl Iterator<Item = (usize, &'a VariableField)>,
+    ) -> Result<Array> {
+        let damaged = |reason: Malformed| reason.at(self.files.metadata.path(), name);
+        let (mut builder, mut first) = (ArrayBuilder::default(), None::<&ArrayField>);
+        for (writer, field) in fields {
+            let field = match field {
+                VariableField::Array(field)
+                    if first.get_or_insert(field).kind.datatype == field.kind.datatype =>
+                {
+                    field
+                }
+                _ => return Err(damaged(Malformed("writers disagree on its type"))),
+            };
+            let source = Source {
+                writer,
+                record: Record::new(self.bytes.variable_block(writer)).map_err(damaged)?,
+                storage: self.files.subfile(self.location.subfiles[writer]),
+                position: &|location| self.location.data_position(writer, location),
+            };
+            builder.add(field, &source, self.is_column_major).map_err(damaged)?;
+        }
+        Ok(builder.finish())
+    }
+}
+
+impl Files {
+    fn subfile(&self, number: u64) -> Arc<dyn Storage> {
+        let open = || Arc::new(self.metadata.companion(data_file(&self.folder, number as usize)));
+        lock(&self.subfiles).entry(number).or_insert_with(open).clone()
+    }
+}

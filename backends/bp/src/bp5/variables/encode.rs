@@ -1,0 +1,129 @@
+//! Writing variable blocks.
+
+use openpmd_core::engine::Placement;
+use openpmd_core::{Dims, Region, Scalar};
+
+use super::{
+    ARRAY_STRUCT, BIT_FIELD, BIT_FIELD_COUNT, CHECKSUM_FIELD, FIXED_FIELDS, ORDER_FIELD, RANK_FIELD,
+};
+use crate::bp5::ffs::{Description, DescriptionBuilder, Field, FormatId, RecordBuilder};
+use crate::bp5::types;
+use crate::steps::ArrayKind;
+
+const DATA_SIZE: usize = 16;
+
+/// An array of the step being written.
+pub(in crate::bp5) struct StoredArray {
+    pub(in crate::bp5) path: String,
+    pub(in crate::bp5) kind: ArrayKind,
+    pub(in crate::bp5) shape: Dims,
+}
+
+/// A block as one writer lists it.
+pub(in crate::bp5) struct ListedBlock<'a> {
+    pub(in crate::bp5) region: &'a Region,
+    pub(in crate::bp5) placement: &'a Placement,
+    /// Its place among all blocks of the array, in the order of writing.
+    pub(in crate::bp5) order: u32,
+}
+
+/// The members of an array's record, each eight bytes, in the order that ADIOS2 relies on.
+fn members(kind: ArrayKind) -> Vec<Field<'static>> {
+    let mut members = vec![
+        ("Dims", "integer".into(), 8),
+        ("BlockCount", "integer".into(), 8),
+        ("DBCount", "integer".into(), 8),
+        ("Shape", "integer[Dims]".into(), 8),
+        ("Count", "integer[DBCount]".into(), 8),
+        ("Offset", "integer[DBCount]".into(), 8),
+        ("DataBlockLocation", "integer[BlockCount]".into(), 8),
+    ];
+    if kind.has_ranges {
+        members.push(("MinMax", format!("char[{}][BlockCount]", 2 * kind.datatype.size()), 1));
+    }
+    members.extend(
+        [CHECKSUM_FIELD, RANK_FIELD, ORDER_FIELD]
+            .map(|name| (name, "unsigned integer[BlockCount]".into(), 4)),
+    );
+    (members.into_iter().enumerate())
+        .map(|(number, (name, kind, size))| Field::new(name, kind, size, 8 * number))
+        .collect()
+}
+
+fn record_size(kind: ArrayKind) -> usize {
+    8 * (10 + usize::from(kind.has_ranges))
+}
+
+/// A format with just these arrays. ADIOS2's own keeps every name that it ever met, and grows without bound.
+pub(in crate::bp5) fn describe(arrays: &[StoredArray]) -> Description {
+    let mut fields = vec![
+        Field::new("BitFieldCount", "integer", 8, BIT_FIELD_COUNT),
+        Field::new("BitField", "integer[BitFieldCount]", 8, BIT_FIELD),
+        Field::new("DataBlockSize", "integer", 8, DATA_SIZE),
+    ];
+    let (mut size, mut structs) = (8 * FIXED_FIELDS, std::collections::BTreeMap::new());
+    for StoredArray { path, kind, .. } in arrays {
+        let element = kind.datatype.size();
+        let name = format!("BPG_{element}_{}_{path}", types::code(kind.datatype));
+        let type_name =
+            if kind.has_ranges { format!("{ARRAY_STRUCT}MM{element}") } else { ARRAY_STRUCT.into() };
+        if !structs.contains_key(&type_name) {
+            structs.insert(type_name.clone(), *kind);
+        }
+        fields.push(Field::new(name, type_name, record_size(*kind), size));
+        size += record_size(*kind);
+    }
+    let mut description = DescriptionBuilder::new();
+    description.add("MetaData", size, &fields);
+    for (name, kind) in structs {
+        description.add(&name, record_size(kind), &members(kind));
+    }
+    description.finish()
+}
+
+/// Appends one writer's record. `blocks` are its blocks of each array, located from `data_start`.
+///
+/// Every writer lists every array, with no blocks if need be: otherwise ADIOS2 reads stale fields.
+pub(in crate::bp5) fn encode(
+    format: FormatId,
+    arrays: &[StoredArray],
+    blocks: &[Vec<ListedBlock<'_>>],
+    data_start: u64,
+    out: &mut Vec<u8>,
+) {
+    let size = 8 * FIXED_FIELDS + arrays.iter().map(|array| record_size(array.kind)).sum::<usize>();
+    let mut record = RecordBuilder::new(out, format, size);
+    let words = arrays.len().div_ceil(64);
+    record.set(BIT_FIELD_COUNT, words);
+    record
+        .point(BIT_FIELD, (0..words).map(|word| u64::MAX >> (64 * (word + 1)).saturating_sub(arrays.len())));
+    record.set(DATA_SIZE, blocks.iter().flatten().map(|block| block.placement.length as usize).sum());
+
+    let mut offsets = (8 * FIXED_FIELDS..).step_by(8);
+    let mut member = || offsets.next().unwrap_or_default();
+    for (array, blocks) in arrays.iter().zip(blocks) {
+        record.set(member(), array.shape.len());
+        record.set(member(), blocks.len());
+        record.set(member(), array.shape.len() * blocks.len());
+        record.point(member(), array.shape.iter().copied());
+        record.point(member(), blocks.iter().flat_map(|block| block.region.extent()).copied());
+        record.point(member(), blocks.iter().flat_map(|block| block.region.offset()).copied());
+        record.point(member(), blocks.iter().map(|block| block.placement.offset - data_start));
+        if array.kind.has_ranges {
+            // A block without a range holds nothing but NaN, or is complex.
+            let datatype = array.kind.datatype;
+            let none = Scalar::from_number(datatype, openpmd_core::Number::Real(f64::NAN))
+                .unwrap_or(Scalar::zero(datatype));
+            let bounds = |block: &ListedBlock<'_>| {
+                block.placement.range.map_or([none; 2], |range| [range.min(), range.max()])
+            };
+            record.point_with(member(), |out| {
+                blocks.iter().flat_map(bounds).for_each(|bound| out.extend_from_slice(bound.as_bytes()));
+            });
+        }
+        record.point(member(), blocks.iter().filter_map(|block| block.placement.checksum));
+        record.point(member(), blocks.iter().map(|_| 0u32));
+        record.point(member(), blocks.iter().map(|block| block.order));
+    }
+    record.finish();
+}

@@ -1,0 +1,58 @@
+//! Picks the backend for a path. No other module of the record API names a format.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use openpmd_core::{Backend, Probe};
+
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(crate) struct Formats(Vec<Arc<dyn Backend>>);
+
+impl Default for Formats {
+    fn default() -> Self {
+        Self(vec![Arc::new(openpmd_bp::Bp5)])
+    }
+}
+
+impl Formats {
+    pub(crate) fn add(&mut self, backend: Arc<dyn Backend>) {
+        self.0.insert(0, backend);
+    }
+
+    /// The backend that the extension of `path` selects, in any case.
+    pub(crate) fn by_extension(&self, path: &Path) -> Option<&Arc<dyn Backend>> {
+        let extension = path.extension()?;
+        self.0
+            .iter()
+            .find(|backend| backend.extensions().iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    }
+
+    pub(crate) fn for_new_file(&self, path: &Path) -> Result<Arc<dyn Backend>> {
+        self.by_extension(path).cloned().ok_or_else(|| {
+            let known: Vec<&str> = self.0.iter().flat_map(|backend| backend.extensions()).copied().collect();
+            Error::unsupported(
+                path.display(),
+                format_args!("the extension selects no format; use .{}", known.join(", .")),
+            )
+        })
+    }
+
+    /// The backend that recognises the content of `path`. The extension only decides which is asked first.
+    pub(crate) fn by_content(&self, path: &Path) -> Result<Option<(Arc<dyn Backend>, Probe)>> {
+        for backend in self.by_extension(path).into_iter().chain(&self.0) {
+            match backend.probe(path)? {
+                Probe::Foreign => {}
+                probe => return Ok(Some((backend.clone(), probe))),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Why [`by_content`](Self::by_content) found nothing.
+    pub(crate) fn unrecognised(&self) -> String {
+        let names: Vec<&str> = self.0.iter().map(|backend| backend.name()).collect();
+        format!("its content is in none of the formats {}", names.join(", "))
+    }
+}

@@ -1,0 +1,32 @@
+//! Reading a series. Handles are cheap to clone, can be shared between threads, and load nothing until asked.
+
+mod component;
+mod file;
+mod iteration;
+mod object;
+mod record;
+mod selection;
+mod series;
+mod species;
+
+pub use component::RecordComponent;
+pub use iteration::Iteration;
+pub use object::Object;
+pub use record::{Mesh, Record};
+pub use selection::Selection;
+pub use series::Series;
+pub use species::{ParticlePatches, ParticleSpecies};
+
+/// Lets a handle be used as the more general one in its field.
+macro_rules! deref_to {
+    ($handle:ty $(where $T:ident)?, $field:ident: $target:ty) => {
+        impl$(<$T>)? std::ops::Deref for $handle {
+            type Target = $target;
+
+            fn deref(&self) -> &$target {
+                &self.$field
+            }
+        }
+    };
+}
+pub(crate) use deref_to;

@@ -1,0 +1,10 @@
+//! The vocabulary of the openPMD standard, shared by reading and writing.
+
+mod encoding;
+mod grid;
+pub(crate) mod names;
+mod unit;
+
+pub use encoding::Encoding;
+pub use grid::{DataOrder, Geometry, Grid};
+pub use unit::Unit;

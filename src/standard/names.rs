@@ -1,0 +1,68 @@
+//! The names that the standard gives a meaning, and its rules for others.
+
+use crate::{Error, Result};
+
+pub(crate) const VERSION: &str = "openPMD";
+pub(crate) const EXTENSION: &str = "openPMDextension";
+pub(crate) const BASE_PATH: &str = "basePath";
+pub(crate) const MESHES_PATH: &str = "meshesPath";
+pub(crate) const PARTICLES_PATH: &str = "particlesPath";
+pub(crate) const ITERATION_ENCODING: &str = "iterationEncoding";
+pub(crate) const ITERATION_FORMAT: &str = "iterationFormat";
+
+/// On the group of all iterations: the iteration that the current step holds.
+pub(crate) const SNAPSHOT: &str = "snapshot";
+
+pub(crate) const TIME: &str = "time";
+pub(crate) const DT: &str = "dt";
+pub(crate) const TIME_UNIT_SI: &str = "timeUnitSI";
+
+pub(crate) const UNIT_DIMENSION: &str = "unitDimension";
+pub(crate) const TIME_OFFSET: &str = "timeOffset";
+pub(crate) const UNIT_SI: &str = "unitSI";
+
+/// The attributes that stand for the data of a constant component.
+pub(crate) const VALUE: &str = "value";
+pub(crate) const SHAPE: &str = "shape";
+
+/// An attribute of mesh components, and a particle record.
+pub(crate) const POSITION: &str = "position";
+pub(crate) const POSITION_OFFSET: &str = "positionOffset";
+
+pub(crate) const PARTICLE_PATCHES: &str = "particlePatches";
+pub(crate) const NUM_PARTICLES: &str = "numParticles";
+pub(crate) const NUM_PARTICLES_OFFSET: &str = "numParticlesOffset";
+
+fn require(condition: bool, name: &str, reason: &'static str) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::IllegalName { name: name.into(), reason }) }
+}
+
+/// For records and their components.
+pub(crate) fn check_record(name: &str) -> Result<()> {
+    let is_legal = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    require(
+        is_legal,
+        name,
+        "openPMD allows only the letters a-z and A-Z, digits and _ in records and components",
+    )
+}
+
+/// For species and attributes, which the standard leaves free.
+pub(crate) fn check_free(name: &str) -> Result<()> {
+    require(!matches!(name, "" | "." | ".."), name, "a name cannot be empty, . or ..")?;
+    require(
+        !name.contains(|c: char| c == '/' || c.is_control()),
+        name,
+        "a name cannot hold / or control characters",
+    )
+}
+
+/// The first name of a relative path, and the rest if there is any.
+pub(crate) fn split(path: &str) -> (&str, Option<&str>) {
+    path.split_once('/').map_or((path, None), |(first, rest)| (first, Some(rest)))
+}
+
+/// The path of a child.
+pub(crate) fn join(parent: &str, name: &str) -> String {
+    [parent.trim_end_matches('/'), "/", name].concat()
+}

@@ -1,0 +1,88 @@
+//! An iteration being written.
+
+use std::sync::{Arc, Mutex};
+
+use openpmd_core::engine::lock;
+
+use super::draft::{Draft, ITERATION};
+use super::output::Output;
+use crate::read::deref_to;
+use crate::standard::names;
+use crate::{Attributes, Grid, MeshWriter, ObjectWriter, Result, SpeciesWriter, Unit};
+
+/// An open iteration. It dereferences to its [`ObjectWriter`].
+///
+/// Nothing of it is visible to readers until [`close`](Self::close). If it is dropped instead, it is not
+/// stored, and closing the series says so.
+#[derive(Debug)]
+#[must_use = "an iteration is stored only when it is closed"]
+pub struct IterationWriter {
+    object: ObjectWriter,
+}
+
+deref_to!(IterationWriter, object: ObjectWriter);
+
+impl IterationWriter {
+    pub(crate) fn begin(output: &Arc<Mutex<Output>>, index: u64, attributes: Attributes) -> Result<Self> {
+        let draft = Arc::new(Mutex::new(Draft::begin(output, index, attributes)?));
+        Ok(Self { object: ObjectWriter { draft, id: ITERATION } })
+    }
+
+    /// The iteration's number.
+    pub fn index(&self) -> u64 {
+        lock(&self.draft).index
+    }
+
+    /// Sets the factor from `time`, `dt` and time offsets to seconds. The default is 1.
+    pub fn set_time_unit_si(&self, factor: f64) -> Result<()> {
+        self.set_attribute(names::TIME_UNIT_SI, factor)
+    }
+
+    /// Declares a mesh, or returns to one that was declared with the same grid and unit.
+    pub fn mesh(&self, name: &str, grid: &Grid, unit: Unit) -> Result<MeshWriter> {
+        MeshWriter::declare(self, name, grid, unit)
+    }
+
+    /// Declares a species, or returns to it.
+    pub fn species(&self, name: &str) -> Result<SpeciesWriter> {
+        SpeciesWriter::declare(self, name)
+    }
+
+    /// The group of the meshes, where ED-PIC puts the attributes of the field solver.
+    pub fn meshes_group(&self) -> Result<ObjectWriter> {
+        Ok(self.at(self.lock()?.group(names::MESHES_PATH)?))
+    }
+
+    /// The group of the species.
+    pub fn particles_group(&self) -> Result<ObjectWriter> {
+        Ok(self.at(self.lock()?.group(names::PARTICLES_PATH)?))
+    }
+
+    /// Completes the particle records, and makes the iteration visible in one step.
+    ///
+    /// # Errors
+    /// After [`Error::Misaligned`](crate::Error::Misaligned) or
+    /// [`Error::InvalidAttribute`](crate::Error::InvalidAttribute) the iteration is still open, with all its
+    /// values: mend it and close again. After a failed write it is not stored, and earlier ones are unharmed.
+    pub fn close(&self) -> Result<()> {
+        let mut draft = self.lock()?;
+        if !draft.is_settled {
+            // The standard wants the groups that the series names, even if they are empty.
+            draft.group(names::MESHES_PATH)?;
+            draft.group(names::PARTICLES_PATH)?;
+            draft.complete_species()?;
+        }
+        draft.commit()
+    }
+
+    /// Gives the iteration up on purpose. Its number can be used again.
+    pub fn discard(self) {
+        lock(&self.draft).abandon(true);
+    }
+}
+
+impl Drop for IterationWriter {
+    fn drop(&mut self) {
+        lock(&self.draft).abandon(false);
+    }
+}

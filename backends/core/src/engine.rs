@@ -6,6 +6,7 @@
 mod convert;
 mod index;
 mod log;
+mod mapping;
 mod memory;
 mod parallel;
 mod partition;
@@ -18,6 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use index::BoxIndex;
 pub use log::{BlockLog, Placement};
+pub use mapping::Mapping;
 pub use memory::{Buffer, zeroed};
 pub use parallel::{for_each, map};
 pub use partition::{overlap, partition};

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
-use crate::engine::lock;
+use crate::engine::{Mapping, lock};
 use crate::{Context, Error, IoContext, Result};
 
 /// Bytes that any number of threads can read at once.
@@ -21,6 +22,11 @@ pub trait Storage: Send + Sync {
 
     /// Fills `buffer` with the bytes from `offset` on.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
+
+    /// The given bytes without a copy, for picking a few values out of many. None if they have to be read.
+    fn map(&self, _range: Range<u64>) -> Option<Mapping> {
+        None
+    }
 
     /// The `length` bytes from `offset` on.
     fn read_vec(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
@@ -203,5 +209,11 @@ impl Storage for DataFile {
             }
             result => result.at(&self.path),
         }
+    }
+
+    fn map(&self, range: Range<u64>) -> Option<Mapping> {
+        let mapping = Mapping::new(&*self.open().ok()?, range)?;
+        self.context.count_read(mapping.len());
+        Some(mapping)
     }
 }

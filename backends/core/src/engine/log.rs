@@ -287,7 +287,10 @@ impl Shared {
             if length > WORTH_THREADS {
                 // The lane of the thread in whose stretch of the tasks the block begins.
                 let lane = planned / bytes.div_ceil(self.lanes.len());
-                let (start, whole) = (self.lanes.reserve(lane, length as u64)?, Region::whole(view.extent()));
+                let (start, whole) = (
+                    self.lanes.reserve(lane, length as u64, view.as_packed())?,
+                    Region::whole(view.extent()),
+                );
                 let slab_bytes = if view.is_transposed() { 4 * BATCH } else { BATCH };
                 tasks.extend(whole.slabs(slab_bytes / size).map(|slab| {
                     let offset = start + (slab.first_cell_in(&whole) * size) as u64;

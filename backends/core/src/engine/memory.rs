@@ -1,36 +1,48 @@
 //! Memory for results and for scratch work. Touching fresh pages costs more than filling them, so results get
 //! huge pages and scratch buffers are reused.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
 
 use bytemuck::Zeroable;
 
 use super::lock;
+use crate::{Error, Result, Storage};
+
+pub(super) const HUGE_PAGE: usize = 2 << 20;
 
 /// `length` zeros whose pages are not touched yet; none if the memory cannot be had.
 pub fn zeroed<T: Zeroable>(length: usize) -> Option<Vec<T>> {
-    let mut values = bytemuck::try_zeroed_vec(length).ok()?;
+    if length.saturating_mul(size_of::<T>()) < 2 * HUGE_PAGE {
+        return bytemuck::try_zeroed_vec(length).ok();
+    }
+    // Spare capacity lets the last values lie in a huge page too.
+    let mut values = bytemuck::try_zeroed_vec(length.checked_add(HUGE_PAGE / size_of::<T>())?).ok()?;
     prefer_huge_pages(&mut values);
+    values.truncate(length);
     Some(values)
 }
 
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(values: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
     let start = values.as_mut_ptr().cast::<u8>();
     let skipped = start.align_offset(HUGE_PAGE);
-    let length = size_of_val(values).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if length > 0 {
-        // SAFETY: the range lies within `values`, and this advice does not change what memory holds.
-        let _ = unsafe {
-            rustix::mm::madvise(start.add(skipped).cast(), length, rustix::mm::Advice::LinuxHugepage)
-        };
-    }
+    let length = (size_of_val(values) - skipped) / HUGE_PAGE * HUGE_PAGE;
+    // SAFETY: the range lies within `values`, and this advice does not change what memory holds.
+    let _ =
+        unsafe { rustix::mm::madvise(start.add(skipped).cast(), length, rustix::mm::Advice::LinuxHugepage) };
 }
 
 #[cfg(not(target_os = "linux"))]
 fn prefer_huge_pages<T>(_: &mut [T]) {}
+
+const PAGE: usize = 4096;
+
+/// Whether the kernel copies slowly between two addresses or file positions. On AMD processors it is five
+/// times slower when the destination lies just after the source within a page.
+pub(super) fn copies_slowly(from: usize, to: usize) -> bool {
+    (1..32).contains(&(to.wrapping_sub(from) % PAGE))
+}
 
 /// Aligned for every element type.
 type Word = u128;
@@ -43,12 +55,12 @@ static SPARE: Mutex<Vec<Vec<Word>>> = Mutex::new(Vec::new());
 /// Scratch bytes, aligned for every element type, with whatever an earlier user left in them.
 pub struct Buffer {
     words: Vec<Word>,
-    length: usize,
+    used: Range<usize>,
 }
 
 impl Buffer {
     /// Takes a spare buffer, or allocates one.
-    pub fn new(length: usize) -> crate::Result<Self> {
+    pub fn new(length: usize) -> Result<Self> {
         let needed = length.div_ceil(size_of::<Word>());
         let mut spare = lock(&SPARE);
         // The newest that fits is the likeliest to be in cache.
@@ -56,8 +68,19 @@ impl Buffer {
         let reused = fits.map(|position| spare.remove(position));
         drop(spare);
         let words = reused.or_else(|| zeroed(needed.next_multiple_of(256)));
-        let too_large = || crate::Error::TooLarge { object: "a block".into(), shape: vec![length] };
-        Ok(Self { words: words.ok_or_else(too_large)?, length })
+        let too_large = || Error::TooLarge { object: "a block".into(), shape: vec![length] };
+        Ok(Self { words: words.ok_or_else(too_large)?, used: 0..length })
+    }
+
+    /// The `length` bytes of `storage` from `offset` on.
+    pub fn read(storage: &dyn Storage, offset: u64, length: usize) -> Result<Self> {
+        let mut buffer = Self::new(length.saturating_add(PAGE))?;
+        // Half a page away from the source, the copy is at its fastest.
+        let start = (offset as usize).wrapping_sub(buffer.as_ptr().addr() + PAGE / 2) % PAGE;
+        let start = start - start % size_of::<Word>();
+        buffer.used = start..start + length;
+        storage.read_at(offset, &mut buffer)?;
+        Ok(buffer)
     }
 }
 
@@ -77,12 +100,12 @@ impl Deref for Buffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.length]
+        &bytemuck::cast_slice(&self.words)[self.used.clone()]
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.length]
+        &mut bytemuck::cast_slice_mut(&mut self.words)[self.used.clone()]
     }
 }

@@ -114,9 +114,11 @@ pub fn verify(context: &Context, dataset: &Dataset, block: &Block) -> Result<()>
     let length = block.length as usize;
     let parts = map(context, length.div_ceil(SEGMENT), length, |_, number| {
         let (start, mut hasher) = (number * SEGMENT, Hasher::new());
-        let mut bytes = Buffer::new(SEGMENT.min(length - start))?;
-        block.storage.read_at(block.offset + start as u64, &mut bytes)?;
-        hasher.update(&bytes);
+        hasher.update(&Buffer::read(
+            &*block.storage,
+            block.offset + start as u64,
+            SEGMENT.min(length - start),
+        )?);
         Ok(hasher)
     })?;
     check_parts(dataset, block, &parts)

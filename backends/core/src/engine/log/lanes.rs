@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::Placement;
+use crate::engine::memory::copies_slowly;
 use crate::engine::{Buffer, Summary, View, lock};
 use crate::{Context, DataFile, Datatype, Result};
 
@@ -75,10 +76,13 @@ impl Lanes {
         self.with_space(lane, |_, space| Ok(space.step_start))
     }
 
-    /// Claims the next `length` bytes of a lane.
-    pub(super) fn reserve(&self, lane: usize, length: u64) -> Result<u64> {
+    /// Claims the next `length` bytes of a lane, for the bytes of `source` if those are known.
+    pub(super) fn reserve(&self, lane: usize, length: u64, source: Option<&[u8]>) -> Result<u64> {
         self.with_space(lane, |file, space| {
-            let start = space.end.next_multiple_of(ALIGNMENT as u64);
+            let mut start = space.end.next_multiple_of(ALIGNMENT as u64);
+            while source.is_some_and(|bytes| copies_slowly(bytes.as_ptr().addr(), start as usize)) {
+                start += ALIGNMENT as u64;
+            }
             space.end = start.saturating_add(length);
             if space.end > space.allocated && space.end - space.step_start >= MIN_AHEAD {
                 let from = start.max(space.allocated);
@@ -102,7 +106,7 @@ impl Lanes {
     pub(super) fn write_views(&self, lane: usize, views: &[&View<'_>]) -> Result<Vec<Placement>> {
         if let [view] = views {
             let length = view.packed_length() as u64;
-            let offset = self.reserve(lane, length)?;
+            let offset = self.reserve(lane, length, view.as_packed())?;
             return Ok(vec![Placement::new(lane, offset, length, &self.write_at(lane, offset, view)?)]);
         }
         let mut batch =
@@ -114,7 +118,7 @@ impl Lanes {
     }
 
     pub(super) fn write_batch(&self, lane: usize, batch: &Batch) -> Result<Vec<Placement>> {
-        let start = self.reserve(lane, batch.used as u64)?;
+        let start = self.reserve(lane, batch.used as u64, Some(&batch.bytes))?;
         let place = |(datatype, place): &(Datatype, Range<usize>)| {
             let summary = Summary::of(*datatype, &batch.bytes[place.clone()], self.checksums);
             Placement::new(lane, start + place.start as u64, place.len() as u64, &summary)

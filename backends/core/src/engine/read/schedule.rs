@@ -11,6 +11,9 @@ const CALL_COST: usize = 4 << 10;
 /// Reads above this size go straight into the result if they can, so they are not merged with neighbours.
 const MERGE_BELOW: u64 = 32 << 10;
 
+/// About how many bytes one thread maps at a time.
+const MAPPED_SEGMENT: usize = 4 << 20;
+
 /// The result is filled one window after another, while the pages that the kernel has just cleared are in cache.
 const WINDOW: usize = 4 << 20;
 
@@ -24,6 +27,8 @@ pub(super) struct Job {
     pub(super) cells_per_read: usize,
     /// The stored bytes from the box's first cell to its last.
     pub(super) span: Range<u64>,
+    /// Whether to map the span, if the storage can, in place of reading.
+    pub(super) is_sparse: bool,
 }
 
 pub(super) struct Schedule {
@@ -45,7 +50,7 @@ impl Schedule {
         }
         for region in plan.holes.iter().filter(|_| with_holes).flat_map(|hole| hole.slabs(SEGMENT / size)) {
             schedule.cost += region.volume() * size;
-            schedule.jobs.push(Job { region, block: None, cells_per_read: 0, span: 0..0 });
+            schedule.jobs.push(Job { region, block: None, cells_per_read: 0, span: 0..0, is_sparse: false });
         }
         let storage = |job: &Job| job.block.map(|number| storage_key(plan.block(number)));
         let window = |job: &Job| job.region.first_cell_in(&plan.region) * size / WINDOW;
@@ -82,20 +87,32 @@ impl Schedule {
                 region: part,
                 block: Some(number),
                 span,
+                is_sparse: false,
             });
         }
         let (cells_per_read, bytes_per_read) = read_unit(block.chunk.region.extent(), part.extent(), size);
         let cost_per_read = bytes_per_read + CALL_COST;
-        self.cost += part.volume().div_ceil(cells_per_read) * cost_per_read;
+        let cost_of_reading = part.volume().div_ceil(cells_per_read) * cost_per_read;
+        let whole_span = span(block, &part, size);
+        let spanned = (whole_span.end - whole_span.start) as usize;
+        // Worth mapping: most of the bytes are not wanted, yet the gaps are too short to save much I/O.
+        let is_sparse =
+            spanned >= SEGMENT && part.volume() * size <= spanned / 4 && spanned / 16 <= cost_of_reading;
         let job = |region: Region| Job {
             span: span(block, &region, size),
             region,
             block: Some(number),
             cells_per_read,
+            is_sparse,
         };
-        if cells_per_read == part.volume() {
+        if is_sparse {
+            self.cost += spanned / 4;
+            self.jobs.extend(part.slabs(part.volume() / spanned.div_ceil(MAPPED_SEGMENT)).map(job));
+        } else if cells_per_read == part.volume() {
+            self.cost += cost_of_reading;
             self.jobs.push(job(part));
         } else {
+            self.cost += cost_of_reading;
             self.jobs.extend(part.slabs(cells_per_read * (SEGMENT / cost_per_read).max(1)).map(job));
         }
     }

@@ -7,6 +7,7 @@ use crc32fast::Hasher;
 use super::schedule::{Job, Schedule, span};
 use super::{Plan, SEGMENT, check_parts};
 use crate::engine::convert::{Converter, converter};
+use crate::engine::memory::copies_slowly;
 use crate::engine::{Buffer, View, ViewMut, for_each, lock};
 use crate::{Block, Context, Error, Region, Result, Scalar};
 
@@ -49,8 +50,8 @@ impl<'a> Transfer<'a> {
 
     fn run_task(&self, jobs: &[Job]) -> Result<()> {
         if let [first @ Job { block: Some(number), .. }, .., last] = jobs {
-            let mut bytes = Buffer::new((last.span.end - first.span.start) as usize)?;
-            self.plan.block(*number).storage.read_at(first.span.start, &mut bytes)?;
+            let length = (last.span.end - first.span.start) as usize;
+            let bytes = Buffer::read(&*self.plan.block(*number).storage, first.span.start, length)?;
             return jobs.iter().try_for_each(|job| self.run_job(job, Some((&bytes, first.span.start))));
         }
         jobs.iter().try_for_each(|job| self.run_job(job, None))
@@ -86,7 +87,9 @@ impl<'a> Transfer<'a> {
                 self.deliver(number, &job.region, &values.part(&job.region.relative_to(stored)))
             });
         }
-        if job.cells_per_read >= job.region.volume() {
+        if let Some(mapping) = job.is_sparse.then(|| block.storage.map(job.span.clone())).flatten() {
+            self.read_slab(number, &job.region, Some((&mapping, job.span.start)), None)?;
+        } else if job.cells_per_read >= job.region.volume() {
             self.read_slab(number, &job.region, fetched, hasher.as_mut())?;
         } else {
             for slab in job.region.slabs(job.cells_per_read) {
@@ -120,6 +123,7 @@ impl<'a> Transfer<'a> {
             && self.converter.is_none()
             && !self.plan.remnants.contains_key(&number)
             && let Some(bytes) = self.target_part(slab).as_packed()
+            && !copies_slowly(span.start as usize, bytes.as_ptr().addr())
         {
             block.storage.read_at(span.start, bytes)?;
             hash(bytes);
@@ -190,7 +194,5 @@ fn with_bytes(
     if let Some((bytes, start)) = fetched {
         return consume(&bytes[(span.start - start) as usize..][..length]);
     }
-    let mut bytes = Buffer::new(length)?;
-    block.storage.read_at(span.start, &mut bytes)?;
-    consume(&bytes)
+    consume(&Buffer::read(&*block.storage, span.start, length)?)
 }

@@ -47,8 +47,8 @@ pub use ndarray;
 /// The traits and the block engine, for writing a backend of your own.
 pub use openpmd_core as backend;
 pub use openpmd_core::{
-    Attribute, Attributes, Char, Chunk, Complex, Datatype, Element, Error, LongDouble, Number, Region,
-    Result, Scalar, Traffic, ValueRange, Values, f16, with_element,
+    Attribute, Attributes, Char, Chunk, Chunking, Complex, DatasetOptions, Datatype, Element, Error,
+    LongDouble, Number, Region, Result, Scalar, Traffic, ValueRange, Values, f16, with_element,
 };
 
 pub use self::convert::Conversion;

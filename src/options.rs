@@ -7,7 +7,7 @@ use std::sync::Arc;
 use openpmd_core::{Backend, Context};
 
 use crate::files::Formats;
-use crate::{Encoding, Result, Series, SeriesWriter};
+use crate::{DatasetOptions, Encoding, Result, Series, SeriesWriter};
 
 /// Opens, creates or appends to a series with other than the default settings.
 ///
@@ -26,6 +26,7 @@ pub struct Options {
     pub(crate) formats: Formats,
     pub(crate) encoding: Option<Encoding>,
     pub(crate) overwrite: bool,
+    pub(crate) datasets: DatasetOptions,
 }
 
 impl Options {
@@ -57,6 +58,12 @@ impl Options {
     /// new iteration is closed.
     pub fn overwrite(mut self, overwrite: bool) -> Self {
         self.overwrite = overwrite;
+        self
+    }
+
+    /// How datasets are stored, unless a component [says otherwise](crate::ComponentWriter::set_options).
+    pub fn datasets(mut self, options: DatasetOptions) -> Self {
+        self.datasets = options;
         self
     }
 

@@ -9,7 +9,7 @@ use openpmd_core::engine::View;
 use super::draft::Store;
 use crate::read::deref_to;
 use crate::standard::names;
-use crate::{DataOrder, Element, Error, ObjectWriter, Result};
+use crate::{DataOrder, DatasetOptions, Element, Error, ObjectWriter, Result};
 
 /// In a shape: the axis grows as blocks are [appended](ComponentWriter::append).
 pub const JOINED: usize = usize::MAX;
@@ -85,6 +85,17 @@ impl<T: Element> ComponentWriter<T> {
         let mut shape = Dims::from_slice(shape.as_ref());
         self.order.arrange(&mut shape);
         self.lock()?.grow(self.id, &shape)
+    }
+
+    /// Sets how this component is stored, before its first values.
+    pub fn set_options(&self, options: DatasetOptions) -> Result<()> {
+        let mut draft = self.lock()?;
+        let object = &mut draft.objects[self.id];
+        let array = object.array.as_mut().filter(|array| array.dataset.is_none());
+        array
+            .ok_or_else(|| Error::invalid_use(&object.path, "options come before the first values"))?
+            .options = Some(options);
+        Ok(())
     }
 
     /// Sets the factor from the stored values to SI. The default is 1.

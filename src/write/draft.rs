@@ -11,7 +11,7 @@ use openpmd_core::{Backend, Entry, Writer};
 pub(crate) use self::array::{Array, Store};
 use super::output::{BASE, Lease, Output};
 use crate::standard::names;
-use crate::{Attributes, Encoding, Error, Result};
+use crate::{Attributes, DatasetOptions, Encoding, Error, Result};
 
 /// An object of a draft.
 pub(crate) type Id = usize;
@@ -28,6 +28,7 @@ pub(crate) struct Draft {
     pub(crate) is_settled: bool,
     output: Arc<Mutex<Output>>,
     encoding: Encoding,
+    dataset_options: DatasetOptions,
     /// None once the iteration is closed or has failed.
     lease: Option<Lease>,
     failure: Option<String>,
@@ -64,6 +65,7 @@ impl Draft {
             is_settled: false,
             output: output.clone(),
             encoding: locked.encoding,
+            dataset_options: locked.dataset_options.clone(),
             failure: None,
         })
     }

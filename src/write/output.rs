@@ -8,11 +8,12 @@ use openpmd_core::{Backend, Commits, Context, Entry, IoContext, Writer};
 
 use crate::files::{Pattern, publish};
 use crate::standard::names;
-use crate::{Attributes, Encoding, Error, Result};
+use crate::{Attributes, DatasetOptions, Encoding, Error, Options, Result};
 
 pub(crate) struct Output {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) context: Context,
+    pub(super) dataset_options: DatasetOptions,
     pub(crate) encoding: Encoding,
     target: Target,
     /// The files of the series that this one overwrites. They go when it has an iteration of its own.
@@ -58,14 +59,15 @@ impl Encoding {
 impl Output {
     pub(super) fn new(
         backend: Arc<dyn Backend>,
-        context: Context,
+        options: Options,
         encoding: Encoding,
         target: Target,
         attributes: Attributes,
     ) -> Self {
         Self {
             backend,
-            context,
+            context: options.context,
+            dataset_options: options.datasets,
             encoding,
             target,
             replaced: Vec::new(),

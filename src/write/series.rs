@@ -68,7 +68,7 @@ impl SeriesWriter {
                 backend.create(partial.as_ref().unwrap_or(&path), encoding.commits(), &options.context)?;
             Target::Single { path, writer: Some(Lease { writer, partial }), is_blank: true }
         };
-        let mut output = Output::new(backend, options.context, encoding, target, attributes);
+        let mut output = Output::new(backend, options, encoding, target, attributes);
         output.replaced = replaced;
         Ok(Self { output: Arc::new(Mutex::new(output)) })
     }
@@ -93,13 +93,8 @@ impl SeriesWriter {
                         writer: Some(Lease { writer, partial: None }),
                         is_blank: false,
                     };
-                    let mut output = Output::new(
-                        backend,
-                        options.context,
-                        encoding,
-                        target,
-                        default_attributes(encoding, None),
-                    );
+                    let mut output =
+                        Output::new(backend, options, encoding, target, default_attributes(encoding, None));
                     output.attributes_changed = true;
                     return Ok(Self { output: Arc::new(Mutex::new(output)) });
                 }
@@ -143,7 +138,7 @@ impl SeriesWriter {
         };
         let mut attributes = group_paths();
         attributes.extend(old.attributes().clone());
-        let mut output = Output::new(backend, options.context, encoding, target, attributes);
+        let mut output = Output::new(backend, options, encoding, target, attributes);
         output.base_attributes =
             old.iterations_group()?.map(|group| group.attributes().clone()).unwrap_or_default();
         output.base_attributes.remove(names::SNAPSHOT);

@@ -7,7 +7,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::engine::View;
-use crate::{Attribute, Attributes, Context, Dataset, Datatype, Dims, Error, Result, ValueRange};
+use crate::{
+    Attribute, Attributes, Context, Dataset, DatasetOptions, Datatype, Dims, Error, Result, ValueRange,
+};
 
 /// A file format. A "file" may be a folder, as in BP.
 pub trait Backend: Send + Sync {
@@ -125,6 +127,8 @@ pub struct DatasetSpec<'a> {
     pub shape: &'a [usize],
     /// The axis along which whole rows will be appended, if any.
     pub joined_axis: Option<usize>,
+    /// How to store it.
+    pub options: &'a DatasetOptions,
 }
 
 /// Values for a box of a dataset. They have its type and rank, lie within its shape and are not empty.

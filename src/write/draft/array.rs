@@ -1,7 +1,7 @@
 //! The arrays of a draft: declaring, growing and storing.
 
 use openpmd_core::engine::View;
-use openpmd_core::{DatasetId, DatasetSpec, Dims, MAX_RANK, Piece, volume};
+use openpmd_core::{DatasetId, DatasetOptions, DatasetSpec, Dims, MAX_RANK, Piece, volume};
 use smallvec::SmallVec;
 
 use super::{Draft, Id};
@@ -18,6 +18,8 @@ pub(crate) struct Array {
     pub(crate) constant: Option<Scalar>,
     /// The backend learns of an array with its first values, since an empty one is stored as a constant.
     pub(crate) dataset: Option<DatasetId>,
+    /// In place of the series' options.
+    pub(crate) options: Option<DatasetOptions>,
 }
 
 /// Values for an array: at an offset, or after the rows so far.
@@ -35,7 +37,15 @@ impl Array {
         if let Some(axis) = joined_axis {
             shape[axis] = 0;
         }
-        Self { datatype, shape, joined_axis, appended: Vec::new(), constant: None, dataset: None }
+        Self {
+            datatype,
+            shape,
+            joined_axis,
+            appended: Vec::new(),
+            constant: None,
+            dataset: None,
+            options: None,
+        }
     }
 
     pub(crate) fn constant(value: Scalar, shape: &[usize]) -> Self {
@@ -213,6 +223,7 @@ impl Draft {
                 datatype: array.datatype,
                 shape: &array.shape,
                 joined_axis: array.joined_axis,
+                options: array.options.as_ref().unwrap_or(&self.dataset_options),
             };
             array.dataset = Some(lease.writer.declare(&spec)?);
         }

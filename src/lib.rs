@@ -47,8 +47,9 @@ pub use ndarray;
 /// The traits and the block engine, for writing a backend of your own.
 pub use openpmd_core as backend;
 pub use openpmd_core::{
-    Attribute, Attributes, Char, Chunk, Chunking, Complex, DatasetOptions, Datatype, Element, Error,
-    LongDouble, Number, Region, Result, Scalar, Traffic, ValueRange, Values, f16, with_element,
+    Attribute, Attributes, BloscCompressor, Char, Chunk, Chunking, Codec, Complex, DatasetOptions, Datatype,
+    Element, Error, LongDouble, Number, Region, Result, Scalar, Shuffle, Traffic, ValueRange, Values,
+    ZfpMode, f16, with_element,
 };
 
 pub use self::convert::Conversion;

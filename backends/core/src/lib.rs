@@ -9,6 +9,7 @@ compile_error!("openpmd needs a 64-bit, little-endian Unix system");
 
 mod attribute;
 mod backend;
+mod codec;
 mod context;
 mod dataset;
 mod dataset_options;
@@ -24,6 +25,7 @@ mod tree;
 
 pub use attribute::{Attribute, Attributes, Values};
 pub use backend::{Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Writer};
+pub use codec::{BloscCompressor, Codec, Shuffle, ZfpMode};
 pub use context::{Context, Traffic};
 pub use dataset::{Block, Chunk, Dataset, Decoder};
 pub use dataset_options::{Chunking, DatasetOptions};

@@ -47,7 +47,17 @@ pub(crate) fn discover(path: &Path, options: &Options) -> Result<Discovery> {
     let is_link_file =
         path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pmd")) && path.is_file();
     if is_link_file && options.formats.by_content(path)?.is_none() {
-        return discover_direct(&read_link_file(path)?, options);
+        let target = read_link_file(path)?;
+        let found = discover_direct(&target, options)?;
+        if found.candidates.is_empty() && found.skipped.is_empty() {
+            let reason = if path.parent() == Some(&target) {
+                "it names no series, and its folder holds none".into()
+            } else {
+                format!("it names {}, where there is none", target.display())
+            };
+            return Err(Error::NoSeries { path: path.into(), reason });
+        }
+        return Ok(found);
     }
     discover_direct(path, options)
 }

@@ -89,7 +89,10 @@ impl<'a> Conversion<'a> {
             draft.commit()?;
             (self.progress)(index);
         }
+        let output = Arc::clone(&target.output);
         target.close()?;
+        let crate::Traffic { writes, bytes_written, .. } = lock(&output).context.traffic();
+        tracing::debug!(writes, bytes_written, "traffic");
 
         let base_name =
             self.source.text(names::BASE_PATH).unwrap_or("/data").trim_matches('/').split('/').next();
@@ -209,14 +212,13 @@ fn copy_component(draft: &mut Draft, id: Id, source: &RecordComponent) -> Result
     source.node.dataset()?.map_or(Ok(()), |dataset| copy_values(draft, id, &dataset, source))
 }
 
-fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &Object) -> Result<()> {
+fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComponent) -> Result<()> {
     let (datatype, context) = (dataset.datatype(), &source.context);
     let max_cells = MAX_CHUNK_BYTES / datatype.size();
-    if context.checksums {
-        // Slabs are not verified as they are read, and the copy would give damaged values a good checksum.
-        let mut large = dataset.blocks().iter().filter(|block| block.chunk.region.volume() > max_cells);
-        large.try_for_each(|block| engine::verify(context, dataset, block))?;
-    }
+    // Slabs and partly hidden chunks are not verified as they are read, and the copy would give damaged values
+    // a good checksum.
+    let overlap = engine::overlap(&dataset.chunks().map(|chunk| &chunk.region).collect::<Vec<_>>());
+    source.verify_chunks(|chunk| overlap || chunk.region.volume() > max_cells)?;
     for slab in dataset.chunks().flat_map(|chunk| chunk.region.slabs(max_cells)) {
         let (plan, extent) = (Plan::new(dataset, slab.clone())?, slab.extent());
         let mut bytes = Buffer::new(slab.volume() * datatype.size())?;

@@ -211,6 +211,17 @@ impl RecordComponent {
         Ok(mask)
     }
 
+    /// Holds the chunks that `pick` chooses against their checksums, in bounded memory. A load does that only
+    /// for the chunks that it covers whole, so this serves those who load in smaller pieces.
+    pub fn verify_chunks(&self, mut pick: impl FnMut(&Chunk) -> bool) -> Result<()> {
+        match &self.content {
+            Content::Stored(dataset) if self.context.checksums => (dataset.blocks().iter())
+                .filter(|block| pick(&block.chunk))
+                .try_for_each(|block| engine::verify(&self.context, dataset, block)),
+            _ => Ok(()),
+        }
+    }
+
     fn load_new<T: Element>(&self, region: &Region, holes: Holes) -> Result<ArrayD<T>> {
         self.check_type(T::DATATYPE)?;
         let plan = self.plan(region, holes)?;

@@ -37,6 +37,7 @@
 //! ```
 
 mod convert;
+mod diff;
 mod files;
 mod options;
 mod read;
@@ -53,6 +54,7 @@ pub use openpmd_core::{
 };
 
 pub use self::convert::Conversion;
+pub use self::diff::{Comparison, Difference, DifferenceKind, Side};
 pub use self::files::Skipped;
 pub use self::options::Options;
 pub use self::read::{

@@ -1,0 +1,89 @@
+//! `openpmd convert`: copying a series.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use openpmd::{Conversion, Encoding, Error, Options};
+
+use crate::input::Input;
+use crate::iterations::{self, Pick};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub(crate) struct Convert {
+    /// A file, a %T pattern, a folder or a .pmd file
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// The new series; its extension selects the format, and %T gives each iteration a file
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// Replace an existing series, all of it
+    #[arg(long)]
+    overwrite: bool,
+    /// How to store the iterations [default: file-based if OUT has %T, else group-based]
+    #[arg(long)]
+    encoding: Option<EncodingName>,
+    /// Copy only these iterations, such as 0,100-200,last
+    #[arg(long, short, alias = "iteration", value_name = "LIST", value_delimiter = ',')]
+    iterations: Vec<Pick>,
+    /// Copy only what lies at or below these paths, such as meshes/E,particles/electrons
+    #[arg(long, alias = "record", value_name = "PATHS", value_delimiter = ',')]
+    records: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum EncodingName {
+    #[value(name = "file-based", aliases = ["file", "fileBased"])]
+    File,
+    #[value(name = "group-based", aliases = ["group", "groupBased"])]
+    Group,
+    #[value(name = "variable-based", aliases = ["variable", "variableBased"])]
+    Variable,
+}
+
+impl From<EncodingName> for Encoding {
+    fn from(name: EncodingName) -> Self {
+        match name {
+            EncodingName::File => Self::FileBased,
+            EncodingName::Group => Self::GroupBased,
+            EncodingName::Variable => Self::VariableBased,
+        }
+    }
+}
+
+impl Convert {
+    pub(crate) fn run(&self, options: &Options) -> Result<ExitCode> {
+        let source = Input::open(&self.input, options)?;
+        let indices = if self.iterations.is_empty() {
+            source.indices().to_vec()
+        } else {
+            iterations::resolve(&self.iterations, &source)?
+        };
+        let mut options = options.clone().overwrite(self.overwrite);
+        if let Some(encoding) = self.encoding {
+            options = options.encoding(encoding.into());
+        }
+        let target = options.create(&self.output).map_err(|error| match error {
+            Error::AlreadyExists { object, .. } if !self.overwrite => {
+                anyhow!("{object} already exists; pass --overwrite to replace the series")
+            }
+            other => other.into(),
+        })?;
+
+        let (total, progress) = (indices.len(), terminal::progress(indices.len(), "iterations"));
+        let mut conversion = Conversion::new(&source).iterations(indices).on_progress(|_| progress.inc(1));
+        if !self.records.is_empty() {
+            conversion = conversion.records(self.records.iter().map(|path| path.trim()));
+        }
+        let left_out = conversion.write_to(target).map_err(|error| match progress.position() {
+            0 => error.into(),
+            copied => anyhow!("{error}; {} holds {copied} of the {total} iterations", self.output.display()),
+        })?;
+        drop(progress);
+        for path in left_out {
+            terminal::note("warning", format_args!("{path} belongs to no iteration, and was not copied"));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,58 @@
+//! Opening the series and the component that the command line names.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use openpmd::{Options, RecordComponent, Series, Traffic};
+
+use crate::terminal;
+
+/// A series that reports what it skipped when opened, and traces its traffic when dropped.
+pub(crate) struct Input(Series);
+
+impl Input {
+    pub(crate) fn open(path: &Path, options: &Options) -> Result<Self> {
+        let series = options.open(path)?;
+        for skipped in series.skipped() {
+            terminal::note("warning", format_args!("skipped {skipped}"));
+        }
+        Ok(Self(series))
+    }
+}
+
+impl Deref for Input {
+    type Target = Series;
+
+    fn deref(&self) -> &Series {
+        &self.0
+    }
+}
+
+impl Drop for Input {
+    fn drop(&mut self) {
+        let Traffic { reads, bytes_read, .. } = self.traffic();
+        tracing::debug!(series = ?self.location(), reads, bytes_read, "traffic");
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ComponentAddress {
+    /// A file, a %T pattern, a folder or a .pmd file
+    series: PathBuf,
+    /// Such as meshes/E/x or particles/electrons/weighting
+    path: String,
+    /// The iteration [default: the last]
+    #[arg(long, short, value_name = "N")]
+    iteration: Option<u64>,
+}
+
+impl ComponentAddress {
+    pub(crate) fn open(&self, options: &Options) -> Result<(Input, RecordComponent)> {
+        let series = Input::open(&self.series, options)?;
+        let index = (self.iteration.or(series.indices().last().copied()))
+            .with_context(|| format!("{} has no iterations", series.location().display()))?;
+        let component = series.iteration(index)?.component(&self.path)?;
+        Ok((series, component))
+    }
+}

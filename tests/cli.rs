@@ -1,0 +1,376 @@
+//! The `openpmd` command and the comparison behind `diff`, on series made with the library.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use ndarray_npy::npy::header::Header;
+use openpmd::ndarray::{Array1, Array2, Array3, arr1};
+use openpmd::{
+    Comparison, Datatype, Element, Grid, IterationWriter, LongDouble, MeshWriter, Number, Rows, Scalar,
+    Series, Unit, with_element,
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// A folder to write series in and to run the command in.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Result<Self> {
+        Ok(Self(tempfile::tempdir()?))
+    }
+
+    /// Holds `run_%T.bp5`, with a half-written mesh and three particles in each of five iterations.
+    fn with_run() -> Result<Self> {
+        let folder = Self::new()?;
+        let series = Series::create(folder.path().join("run_%T.bp5"))?;
+        for index in [0u32, 10, 20, 30, 40] {
+            let iteration = series.write_iteration(index.into(), index.into(), 1.0)?;
+            let ex = mesh(&iteration, 2)?.component::<f32>("x", [4, 3])?;
+            ex.store_chunk(
+                [0, 0],
+                &Array2::from_shape_fn((2, 3), |(y, x)| (index as usize + 3 * y + x) as f32),
+            )?;
+            ex.set_unit_si(0.5)?;
+            let electrons = iteration.species("e")?;
+            electrons.constant("charge", -1.0)?;
+            electrons
+                .append(Rows::new().column("position/x", &[0.5, 1.5, 2.5]).column("id", &[7u64, 8, 300]))?;
+            iteration.close()?;
+        }
+        series.close()?;
+        Ok(folder)
+    }
+
+    fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Writes a series of one iteration, with one mesh `E`.
+    fn write(
+        &self,
+        name: &str,
+        rank: usize,
+        fill: impl FnOnce(&MeshWriter) -> openpmd::Result<()>,
+    ) -> Result {
+        let series = Series::create(self.path().join(name))?;
+        let iteration = series.write_iteration(0, 0.0, 1.0)?;
+        fill(&mesh(&iteration, rank)?)?;
+        iteration.close()?;
+        Ok(series.close()?)
+    }
+
+    fn write_list<T: Element>(&self, name: &str, values: &[T]) -> Result {
+        self.write(name, 1, |mesh| mesh.scalar::<T>([values.len()])?.store(values))
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_openpmd"));
+        command.args(line.split(' ')).current_dir(self.path());
+        command
+    }
+
+    /// Checks the exit status, and gives stdout and stderr.
+    fn run(&self, status: i32, line: &str) -> Result<(String, String)> {
+        let output = self.command(line).output()?;
+        let (out, err) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
+        assert_eq!(output.status.code(), Some(status), "{line}\n{out}{err}");
+        Ok((out, err))
+    }
+
+    /// The output of a command that succeeds without a warning.
+    fn out(&self, line: &str) -> Result<String> {
+        let (out, err) = self.run(0, line)?;
+        assert_eq!(err, "", "{line}");
+        Ok(out)
+    }
+
+    fn json(&self, line: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.out(line)?)?)
+    }
+
+    fn fails(&self, line: &str, message: &str) -> Result {
+        let (_, err) = self.run(2, line)?;
+        assert!(err.contains(message), "{line}\n{err}");
+        Ok(())
+    }
+
+    fn differences(&self, a: &str, b: &str) -> Result<Vec<String>> {
+        let (a, b) = (Series::open(self.path().join(a))?, Series::open(self.path().join(b))?);
+        Ok(Comparison::new(&a, &b).differences()?.iter().map(ToString::to_string).collect())
+    }
+
+    /// Flips a bit in the first stored value that consists of the byte `marker`.
+    fn damage(&self, name: &str, marker: u8) -> Result {
+        let path = self.path().join(name).join("data.0");
+        let mut bytes = fs::read(&path)?;
+        let position = bytes.windows(8).position(|window| window == [marker; 8]).ok_or("no such value")?;
+        bytes[position] ^= 1;
+        Ok(fs::write(path, bytes)?)
+    }
+}
+
+fn mesh(iteration: &IterationWriter, rank: usize) -> openpmd::Result<MeshWriter> {
+    iteration.mesh("E", &Grid::cartesian(["z", "y", "x"].into_iter().take(rank)), Unit::ELECTRIC_FIELD)
+}
+
+fn indices(listing: &Value) -> Vec<u64> {
+    listing["iterations"].as_array().into_iter().flatten().filter_map(|item| item["index"].as_u64()).collect()
+}
+
+#[test]
+fn ls_lists_all_iterations_and_the_records_of_one() -> Result {
+    let folder = Folder::with_run()?;
+    let text = folder.out("ls .")?;
+    for expected in
+        ["5 (0 to 40 every 10)", "iteration 40", "m kg s^-3 A^-1", "40.0 to 45.0", "constant -1.0"]
+    {
+        assert!(text.contains(expected), "{expected} in {text}");
+    }
+    assert_eq!(indices(&folder.json("ls run_%T.bp5 --json")?), [0, 10, 20, 30, 40]);
+    let listing = folder.json("ls . --iteration 10 --json")?;
+    let ex = &listing["iterations"][0]["components"][0];
+    assert_eq!([&ex["path"], &ex["shape"], &ex["max"]], [&json!("meshes/E/x"), &json!([4, 3]), &json!(15.0)]);
+    folder.fails("ls . --iteration 5", "no iteration 5; it has: 0 to 40 every 10")
+}
+
+#[test]
+fn stray_files_are_reported_with_their_control_characters_escaped() -> Result {
+    let folder = Folder::with_run()?;
+    fs::write(folder.path().join("\u{1b}[2J.bp5"), "stray")?;
+    let (_, err) = folder.run(0, "ls .")?;
+    assert!(
+        err.starts_with("warning: skipped") && err.contains("\\u{1b}[2J") && !err.contains('\u{1b}'),
+        "{err}"
+    );
+    Ok(())
+}
+
+#[test]
+fn chunks_lists_the_written_boxes() -> Result {
+    let folder = Folder::with_run()?;
+    let chunks = folder.json("chunks . meshes/E/x --json")?;
+    assert_eq!(
+        [&chunks[0]["offset"], &chunks[0]["extent"], &chunks[1]],
+        [&json!([0, 0]), &json!([2, 3]), &json!(null)]
+    );
+    assert!(folder.out("chunks . meshes/E/x")?.contains("[0:2, 0:3]"));
+    folder.fails("chunks . meshes/B/x", "it has: E")
+}
+
+#[test]
+fn dump_selects_fills_and_converts() -> Result {
+    let folder = Folder::with_run()?;
+    for (options, expected) in [
+        ("--region :2,:", "float32 [2, 3]\n0.0 1.0 2.0\n3.0 4.0 5.0\n"),
+        ("--region 1:3,-1 --fill nan", "float32 [2]\n5.0\nNaN\n"),
+        ("--region 1:3,2: --fill -7 --si", "float64 [2, 1]\n2.5\n-7.0\n"),
+        ("--region 1,1 --type uint8", "uint8 []\n4\n"),
+        ("--region 1:1,:", "float32 [0, 3]\n"),
+    ] {
+        let text = folder.out(&format!("dump . meshes/E/x --iteration 0 {options}"))?;
+        assert_eq!(text, format!("# /data/0/meshes/E/x {expected}"));
+    }
+    folder.fails("dump . meshes/E/x", "--fill")?;
+    folder.fails("dump . meshes/E/x --region 0:5,:", "out of bounds")?;
+    folder.fails("dump . meshes/E/x --region 2:1,:", "ends before it starts")?;
+    folder.fails("dump . meshes/E/x --region 0", "one entry for each axis")?;
+    folder.fails("dump . meshes/E/x --region ::2,:", "START:END")?;
+    folder.fails("dump . particles/e/id --fill nan", "does not fit in uint64")
+}
+
+#[test]
+fn dump_saves_every_type_as_npy() -> Result {
+    let folder = Folder::new()?;
+    let descriptors = "|b1 |i1 |i1 <i2 <i4 <i8 |u1 <u2 <u4 <u8 <f2 <f4 <f8 <f16 <c8 <c16 <c32".split(' ');
+    for (&stored, descriptor) in Datatype::ALL.iter().zip(descriptors) {
+        let one = Scalar::from_number(stored, Number::Integer(1)).ok_or("1 fits every type")?;
+        folder.write(&format!("{stored}.bp5"), 1, |mesh| mesh.scalar::<u8>([2])?.store_chunk([0], &[1]))?;
+        folder.out(&format!("dump {stored}.bp5 meshes/E --fill 0 --type {stored} --output {stored}.npy"))?;
+        let file = fs::read(folder.path().join(format!("{stored}.npy")))?;
+        let mut values = file.as_slice();
+        let header = Header::from_reader(&mut values)?;
+        assert_eq!((header.type_descriptor.to_string(), header.shape), (format!("'{descriptor}'"), vec![2]));
+        assert_eq!(values, [one.as_bytes(), &with_element!(stored, T => vec![0; size_of::<T>()])].concat());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failed_dump_leaves_the_output_alone() -> Result {
+    let folder = Folder::with_run()?;
+    let output = folder.path().join("id.npy");
+    fs::write(&output, "mine")?;
+    folder.fails("dump . particles/e/id --output id.npy", "--overwrite")?;
+    folder.fails("dump . particles/e/id --output id.npy --overwrite --type uint8", "300 does not fit")?;
+    assert_eq!(fs::read(&output)?, b"mine");
+    assert_eq!(fs::read_dir(folder.path())?.count(), 6);
+    folder.out("dump . particles/e/id --output id.npy --overwrite")?;
+    assert_eq!(ndarray_npy::read_npy::<_, Array1<u64>>(output)?, arr1(&[7, 8, 300]));
+    Ok(())
+}
+
+#[test]
+fn convert_keeps_the_content_in_every_encoding() -> Result {
+    let folder = Folder::with_run()?;
+    for (name, encoding) in [("f_%03T.bp5", "file"), ("g.bp5", "group"), ("v.bp5", "variable")] {
+        folder.out(&format!("convert run_%T.bp5 {name} --encoding {encoding}-based --threads 1"))?;
+        assert_eq!(folder.json(&format!("ls {name} --json"))?["encoding"], format!("{encoding}Based"));
+        assert_eq!(folder.out(&format!("diff run_%T.bp5 {name}"))?, "");
+    }
+    Ok(())
+}
+
+#[test]
+fn convert_picks_and_replaces_only_when_told_to() -> Result {
+    let folder = Folder::with_run()?;
+    folder.out("convert run_%T.bp5 part.bp5 --iterations 0,15-30 --records meshes,particles/e/id")?;
+    let (found, _) = folder.run(1, "diff run_%T.bp5 part.bp5")?;
+    assert!(found.contains("/data/10: only in A\n") && found.contains("/20/particles/e/charge: only in A\n"));
+    assert!(!found.contains("meshes") && !found.contains("/id"), "{found}");
+
+    folder.fails("convert run_%T.bp5 part.bp5", "--overwrite")?;
+    folder.fails("convert run_%T.bp5 part.bp5 --overwrite --iterations 41-", "no iteration from 41 on")?;
+    folder.fails("convert run_%T.bp5 part.bp5 --overwrite --records meshes/B", "meshes/B")?;
+    folder.fails("convert part.bp5 part.bp5 --overwrite", "onto itself")?;
+    assert_eq!(indices(&folder.json("ls part.bp5 --json")?), [0, 20, 30]);
+    folder.out("convert run_%T.bp5 part.bp5 --overwrite --iterations last")?;
+    assert_eq!(indices(&folder.json("ls part.bp5 --json")?), [40]);
+    Ok(())
+}
+
+#[test]
+fn a_closed_pipe_changes_no_status() -> Result {
+    let folder = Folder::with_run()?;
+    for (line, status) in [("ls . --json", 0), ("dump . particles/e/id", 0), ("diff run_0.bp5 run_10.bp5", 1)]
+    {
+        let (_, writer) = std::io::pipe()?;
+        let output = folder.command(line).stdout(Stdio::from(writer)).output()?;
+        assert_eq!((output.status.code(), output.stderr), (Some(status), Vec::new()), "{line}");
+    }
+    Ok(())
+}
+
+#[test]
+fn trace_shows_times_and_bytes() -> Result {
+    let (_, trace) = Folder::with_run()?.run(0, "convert run_%T.bp5 copy.bp5 --trace")?;
+    assert!(["time.busy", "bytes_read", "bytes_written"].iter().all(|word| trace.contains(word)), "{trace}");
+    Ok(())
+}
+
+#[test]
+fn diff_ignores_how_content_is_stored() -> Result {
+    let folder = Folder::new()?;
+    folder.write("constant.bp5", 1, |mesh| mesh.scalar_constant(2.0, [4])?.set_attribute("n", 1u8))?;
+    let series = Series::create(folder.path().join("stored_%T.bp5"))?;
+    series.set_meshes_path("fields/")?;
+    series.set_software("other", "1")?;
+    let iteration = series.write_iteration(0, 0.0, 1.0)?;
+    let values = mesh(&iteration, 1)?.scalar::<f64>([4])?;
+    values.store_chunk([1], &[2.0; 3])?;
+    values.store_chunk([0], &[2.0])?;
+    values.set_attribute("n", [1u8])?;
+    iteration.close()?;
+    series.close()?;
+    assert_eq!(folder.differences("constant.bp5", "stored_%T.bp5")?, [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn diff_finds_attributes_types_and_shapes() -> Result {
+    let folder = Folder::new()?;
+    folder.write("a.bp5", 1, |mesh| mesh.scalar_constant(1f32, [2])?.set_attribute("n", 1u8))?;
+    folder.write("b.bp5", 1, |mesh| mesh.scalar_constant(1f64, [3])?.set_attribute("n", 1u16))?;
+    let expected =
+        ["attribute \"n\": A 1 (uint8), B 1 (uint16)", "type: A float32, B float64", "shape: A [2], B [3]"];
+    assert_eq!(
+        folder.differences("a.bp5", "b.bp5")?,
+        expected.map(|text| format!("/data/0/meshes/E: {text}"))
+    );
+    Ok(())
+}
+
+#[test]
+fn diff_tolerates_floats_only() -> Result {
+    let folder = Folder::new()?;
+    folder.write_list("a.bp5", &[f64::NAN, f64::INFINITY, 0.0, 100.0])?;
+    folder.write_list("b.bp5", &[f64::NAN, f64::INFINITY, -0.0, 101.0])?;
+    folder.write_list("c.bp5", &[0.0, 1e300, 0.0, 100.0])?;
+    for (status, options) in
+        [(0, "--atol 1"), (1, "--atol 0.9"), (0, "--rtol 0.01"), (1, "--rtol 0.009"), (2, "--rtol nan")]
+    {
+        folder.run(status, &format!("diff a.bp5 b.bp5 {options}"))?;
+    }
+    assert!(folder.run(1, "diff a.bp5 c.bp5 --rtol 2")?.0.contains("differ: 2, first at [0]: A NaN, B 0.0"));
+
+    // These two are the same as `f64`s.
+    for (side, value) in [("a", u64::MAX), ("b", u64::MAX - 1)] {
+        let long: LongDouble = Scalar::from(value).to().ok_or("a long double holds any u64")?;
+        folder.write_list(&format!("integer_{side}.bp5"), &[value])?;
+        folder.write_list(&format!("long_{side}.bp5"), &[long])?;
+    }
+    for kind in ["integer", "long"] {
+        folder.run(1, &format!("diff {kind}_a.bp5 {kind}_b.bp5 --rtol 0.1"))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn diff_of_a_huge_sparse_level_visits_only_what_was_written() -> Result {
+    let folder = Folder::new()?;
+    for (name, start, value) in [("a.bp5", 4000, 0.0), ("b.bp5", 4001, 3.0)] {
+        folder.write(name, 3, |mesh| {
+            mesh.scalar::<f64>([4096; 3])?.store_chunk([start, 8, 8], &Array3::from_elem([2; 3], value))
+        })?;
+    }
+    folder.write("zero.bp5", 3, |mesh| mesh.scalar_constant(0.0, [4096; 3]).map(drop))?;
+    let expected = [
+        "cells written only in A: 4, such as [4000:4001, 8:10, 8:10]",
+        "cells written only in B: 4, such as [4002:4003, 8:10, 8:10]",
+        "cells that differ: 4, first at [4001, 8, 8]: A 0.0, B 3.0; largest difference 3.0",
+    ];
+    assert_eq!(
+        folder.differences("a.bp5", "b.bp5")?,
+        expected.map(|text| format!("/data/0/meshes/E: {text}"))
+    );
+    assert_eq!(folder.differences("zero.bp5", "a.bp5")?.len(), 1);
+    assert_eq!(folder.differences("zero.bp5", "zero.bp5")?.len(), 0);
+    Ok(())
+}
+
+#[test]
+fn damage_is_an_error_also_in_chunks_that_are_read_in_pieces() -> Result {
+    let folder = Folder::new()?;
+    let value = u64::from_le_bytes([0x5a; 8]);
+    folder.write_list("large.bp5", &vec![value; 5 << 20])?;
+    folder.damage("large.bp5", 0x5a)?;
+    folder.fails("diff large.bp5 large.bp5", "checksum")?;
+    folder.fails("dump large.bp5 meshes/E --output e.npy", "checksum")?;
+    folder.fails("convert large.bp5 copy.bp5", "checksum")?;
+
+    for (name, cut) in [("a.bp5", 1), ("b.bp5", 2)] {
+        folder.write(name, 1, |mesh| {
+            let values = mesh.scalar::<u64>([4])?;
+            values.store_chunk([0], &vec![value; cut])?;
+            values.store_chunk([cut], &vec![value; 4 - cut])
+        })?;
+    }
+    folder.out("diff a.bp5 b.bp5")?;
+    folder.damage("b.bp5", 0x5a)?;
+    folder.fails("diff a.bp5 b.bp5", "checksum")?;
+    folder.fails("diff b.bp5 a.bp5", "checksum")
+}
+
+#[test]
+fn a_pmd_file_that_leads_nowhere_says_why() -> Result {
+    let folder = Folder::new()?;
+    for (text, message) in [("", "it names no series"), ("run_%T.bp5\r\n", "run_%T.bp5, where there is none")]
+    {
+        fs::write(folder.path().join("view.pmd"), text)?;
+        folder.fails("ls view.pmd", message)?;
+    }
+    Ok(())
+}

@@ -1,13 +1,22 @@
 //! Settings for opening and writing a series.
 
+mod compression;
+pub(crate) mod rules;
+mod section;
+mod table;
+mod text;
+
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 
 use openpmd_core::{Backend, Context};
 
+pub(crate) use self::rules::Rules;
+use self::section::{Family, Section};
 use crate::files::Formats;
-use crate::{DatasetOptions, Encoding, Result, Series, SeriesWriter};
+use crate::{DatasetOptions, Encoding, Error, Result, Series, SeriesWriter};
 
 /// Opens, creates or appends to a series with other than the default settings.
 ///
@@ -26,7 +35,10 @@ pub struct Options {
     pub(crate) formats: Formats,
     pub(crate) encoding: Option<Encoding>,
     pub(crate) overwrite: bool,
-    pub(crate) datasets: DatasetOptions,
+    rules: Rules,
+    /// From an option string: the family of formats for new files, and the settings of each.
+    family: Option<Family>,
+    sections: BTreeMap<Family, Section>,
 }
 
 impl Options {
@@ -63,8 +75,27 @@ impl Options {
 
     /// How datasets are stored, unless a component [says otherwise](crate::ComponentWriter::set_options).
     pub fn datasets(mut self, options: DatasetOptions) -> Self {
-        self.datasets = options;
+        self.rules.default = Some(options);
         self
+    }
+
+    /// How the datasets are stored whose whole path matches a regular expression, either within the iteration
+    /// (`meshes/E/.*`) or from the root. The first match wins over later ones, and over [`datasets`](Self::datasets).
+    pub fn datasets_matching(mut self, expression: &str, options: DatasetOptions) -> Result<Self> {
+        self.rules.select(expression, options)?;
+        Ok(self)
+    }
+
+    /// Applies an option string as openPMD-api takes them: JSON, TOML, or `@` and the path of a file.
+    ///
+    /// ```
+    /// let text = r#"{"adios2": {"dataset": {"operators": [{"type": "blosc", "parameters": {"clevel": "1"}}]}}}"#;
+    /// let options = openpmd::Options::new().with_text(text)?;
+    /// # Ok::<(), openpmd::Error>(())
+    /// ```
+    pub fn with_text(mut self, text: &str) -> Result<Self> {
+        text::apply(text, &mut self)?;
+        Ok(self)
     }
 
     /// Adds a format of your own. It is tried before the built-in ones.
@@ -86,6 +117,36 @@ impl Options {
     /// As [`Series::append`].
     pub fn append(&self, path: impl AsRef<Path>) -> Result<SeriesWriter> {
         SeriesWriter::append(path.as_ref(), self.for_one_series())
+    }
+
+    /// The backend for a new series at `path`.
+    pub(crate) fn backend_for(&self, path: &Path) -> Result<Arc<dyn Backend>> {
+        let named = |extension: &str| self.formats.for_new_file(&path.with_extension(extension));
+        let family_of_path = self.formats.by_extension(path).and_then(|backend| Family::of(backend.name()));
+        let family = self.family.or(family_of_path);
+        match family.and_then(|family| self.sections.get(&family)?.format.as_deref()) {
+            Some(format) if format.starts_with("bp") => named(format),
+            Some(engine) => Err(Error::unsupported(
+                "option adios2.engine.type",
+                format_args!("there is no engine {engine:?}"),
+            )),
+            None => match family.filter(|_| family != family_of_path) {
+                Some(family) => named(family.extension()),
+                None => self.formats.for_new_file(path),
+            },
+        }
+    }
+
+    /// The options of the datasets that `backend` writes.
+    pub(crate) fn rules_for(&self, backend: &dyn Backend) -> Result<Rules> {
+        let section = Family::of(backend.name())
+            .and_then(|family| self.sections.get(&family))
+            .cloned()
+            .unwrap_or_default();
+        section.check()?;
+        let rules = section.rules.before(&self.rules);
+        rules.check()?;
+        Ok(rules)
     }
 
     fn for_one_series(&self) -> Self {

@@ -30,10 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [workload, path, rest @ ..] = &arguments[..] else {
         return Err("usage: workloads WORKLOAD SERIES [OPTIONS_JSON [SCALE]]".into());
     };
-    if rest.first().is_some_and(|options| options != "{}") {
-        return Err("no options are understood".into());
-    }
-    let subject = Subject { path: path.into(), options: Options::new() };
+    let options = Options::new().with_text(rest.first().map_or("", String::as_str))?;
+    let subject = Subject { path: path.into(), options };
     let scale: f64 = rest.get(1).map_or(Ok(1.0), |scale| scale.parse())?;
     match workload.as_str() {
         "write-mesh" | "write-sparse" => {

@@ -89,6 +89,7 @@ impl<T: Element> ComponentWriter<T> {
 
     /// Sets how this component is stored, before its first values.
     pub fn set_options(&self, options: DatasetOptions) -> Result<()> {
+        crate::options::rules::check(&options)?;
         let mut draft = self.lock()?;
         let object = &mut draft.objects[self.id];
         let array = object.array.as_mut().filter(|array| array.dataset.is_none());

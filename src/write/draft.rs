@@ -10,8 +10,9 @@ use openpmd_core::{Backend, Entry, Writer};
 
 pub(crate) use self::array::{Array, Store};
 use super::output::{BASE, Lease, Output};
+use crate::options::Rules;
 use crate::standard::names;
-use crate::{Attributes, DatasetOptions, Encoding, Error, Result};
+use crate::{Attributes, Encoding, Error, Result};
 
 /// An object of a draft.
 pub(crate) type Id = usize;
@@ -28,7 +29,9 @@ pub(crate) struct Draft {
     pub(crate) is_settled: bool,
     output: Arc<Mutex<Output>>,
     encoding: Encoding,
-    dataset_options: DatasetOptions,
+    rules: Arc<Rules>,
+    /// The path of the iteration.
+    root_path: String,
     /// None once the iteration is closed or has failed.
     lease: Option<Lease>,
     failure: Option<String>,
@@ -60,12 +63,13 @@ impl Draft {
             lease: Some(locked.begin(index)?),
             index,
             backend: locked.backend.clone(),
-            objects,
             species: BTreeMap::new(),
             is_settled: false,
             output: output.clone(),
             encoding: locked.encoding,
-            dataset_options: locked.dataset_options.clone(),
+            rules: locked.rules.clone(),
+            root_path: objects[ITERATION].path.clone(),
+            objects,
             failure: None,
         })
     }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use openpmd_core::{Backend, Commits, Context, Entry, IoContext, Writer};
 
 use crate::files::{Pattern, publish};
+use crate::options::Rules;
 use crate::standard::names;
-use crate::{Attributes, DatasetOptions, Encoding, Error, Options, Result};
+use crate::{Attributes, Encoding, Error, Result};
 
 pub(crate) struct Output {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) context: Context,
-    pub(super) dataset_options: DatasetOptions,
+    pub(super) rules: Arc<Rules>,
     pub(crate) encoding: Encoding,
     target: Target,
     /// The files of the series that this one overwrites. They go when it has an iteration of its own.
@@ -59,15 +60,15 @@ impl Encoding {
 impl Output {
     pub(super) fn new(
         backend: Arc<dyn Backend>,
-        options: Options,
+        (context, rules): (Context, Rules),
         encoding: Encoding,
         target: Target,
         attributes: Attributes,
     ) -> Self {
         Self {
             backend,
-            context: options.context,
-            dataset_options: options.datasets,
+            context,
+            rules: Arc::new(rules),
             encoding,
             target,
             replaced: Vec::new(),

@@ -56,7 +56,8 @@ impl SeriesWriter {
         replaced: Vec<PathBuf>,
         options: Options,
     ) -> Result<Self> {
-        let backend = options.formats.for_new_file(&path)?;
+        let backend = options.backend_for(&path)?;
+        let rules = options.rules_for(&*backend)?;
         let encoding = encoding_for(&path, pattern.is_some(), options.encoding)?;
         let attributes = default_attributes(encoding, pattern.as_ref());
         create_folder_of(&path)?;
@@ -68,7 +69,7 @@ impl SeriesWriter {
                 backend.create(partial.as_ref().unwrap_or(&path), encoding.commits(), &options.context)?;
             Target::Single { path, writer: Some(Lease { writer, partial }), is_blank: true }
         };
-        let mut output = Output::new(backend, options, encoding, target, attributes);
+        let mut output = Output::new(backend, (options.context, rules), encoding, target, attributes);
         output.replaced = replaced;
         Ok(Self { output: Arc::new(Mutex::new(output)) })
     }
@@ -86,15 +87,21 @@ impl SeriesWriter {
             None if !publish::exists(&path) => None,
             None => match options.formats.by_content(&path)? {
                 Some((backend, Probe::Unfinished)) => {
-                    let encoding = encoding_for(&path, false, options.encoding)?;
+                    let (encoding, rules) =
+                        (encoding_for(&path, false, options.encoding)?, options.rules_for(&*backend)?);
                     let writer = backend.append(&path, encoding.commits(), &options.context)?;
                     let target = Target::Single {
                         path,
                         writer: Some(Lease { writer, partial: None }),
                         is_blank: false,
                     };
-                    let mut output =
-                        Output::new(backend, options, encoding, target, default_attributes(encoding, None));
+                    let mut output = Output::new(
+                        backend,
+                        (options.context, rules),
+                        encoding,
+                        target,
+                        default_attributes(encoding, None),
+                    );
                     output.attributes_changed = true;
                     return Ok(Self { output: Arc::new(Mutex::new(output)) });
                 }
@@ -123,6 +130,7 @@ impl SeriesWriter {
         let first = old.files().next().unwrap_or(path);
         let unreadable = || Error::NoSeries { path: first.into(), reason: options.formats.unrecognised() };
         let (backend, _) = options.formats.by_content(first)?.ok_or_else(unreadable)?;
+        let rules = options.rules_for(&*backend)?;
         let target = if let Some(pattern) = pattern {
             // Other readers want one padding throughout, which the lowest number shows best.
             let spelt = first.file_name().and_then(|name| pattern.as_in(name.to_str()?));
@@ -138,7 +146,7 @@ impl SeriesWriter {
         };
         let mut attributes = group_paths();
         attributes.extend(old.attributes().clone());
-        let mut output = Output::new(backend, options, encoding, target, attributes);
+        let mut output = Output::new(backend, (options.context, rules), encoding, target, attributes);
         output.base_attributes =
             old.iterations_group()?.map(|group| group.attributes().clone()).unwrap_or_default();
         output.base_attributes.remove(names::SNAPSHOT);

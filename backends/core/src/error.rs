@@ -90,6 +90,10 @@ pub enum Error {
     #[error("attribute {name:?} of {object} {reason}")]
     InvalidAttribute { object: String, name: String, reason: String },
 
+    /// An option is misspelt, or has a value that it cannot take.
+    #[error("option {key}: {reason}")]
+    InvalidOption { key: String, reason: String },
+
     /// A call contradicts the standard or an earlier call. Nothing was changed.
     #[error("{object}: {reason}")]
     InvalidUse { object: String, reason: String },
@@ -116,6 +120,11 @@ impl Error {
     /// An [`Error::Unsupported`].
     pub fn unsupported(object: impl Display, reason: impl Display) -> Self {
         Self::Unsupported { object: object.to_string(), reason: reason.to_string() }
+    }
+
+    /// An [`Error::InvalidOption`].
+    pub fn invalid_option(key: impl Display, reason: impl Display) -> Self {
+        Self::InvalidOption { key: key.to_string(), reason: reason.to_string() }
     }
 
     /// An [`Error::InvalidUse`].

@@ -223,7 +223,12 @@ impl Draft {
                 datatype: array.datatype,
                 shape: &array.shape,
                 joined_axis: array.joined_axis,
-                options: array.options.as_ref().unwrap_or(&self.dataset_options),
+                options: &self.rules.resolve(
+                    &self.root_path,
+                    &object.path,
+                    array.datatype,
+                    array.options.as_ref(),
+                ),
             };
             array.dataset = Some(lease.writer.declare(&spec)?);
         }

@@ -1,0 +1,69 @@
+//! Which options each dataset gets.
+
+use regex_lite::Regex;
+
+use crate::standard::names;
+use crate::{Codec, DatasetOptions, Datatype, Error, Result};
+
+/// Options by dataset path. The first match wins.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rules {
+    selected: Vec<(Regex, DatasetOptions)>,
+    pub(super) default: Option<DatasetOptions>,
+}
+
+impl Rules {
+    pub(super) fn select(&mut self, expression: &str, options: DatasetOptions) -> Result<()> {
+        // Compiled alone first, so that `a)|(b` cannot slip out of the anchors.
+        let whole_path = Regex::new(expression).and_then(|_| Regex::new(&format!("^(?:{expression})$")));
+        let invalid = |error| {
+            Error::invalid_option("select", format_args!("{expression:?} is no regular expression: {error}"))
+        };
+        self.selected.push((whole_path.map_err(invalid)?, options));
+        Ok(())
+    }
+
+    /// These rules, then `others`.
+    pub(super) fn before(mut self, others: &Self) -> Self {
+        self.selected.extend_from_slice(&others.selected);
+        self.default = self.default.or_else(|| others.default.clone());
+        self
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        self.selected.iter().map(|(_, options)| options).chain(&self.default).try_for_each(check)
+    }
+
+    /// The options of the dataset at `path`, in the iteration at `iteration`. `own` are the component's.
+    pub(crate) fn resolve(
+        &self,
+        iteration: &str,
+        path: &str,
+        datatype: Datatype,
+        own: Option<&DatasetOptions>,
+    ) -> DatasetOptions {
+        let inner = path.strip_prefix(iteration).unwrap_or(path).trim_start_matches('/');
+        let selected =
+            || self.selected.iter().find(|(regex, _)| regex.is_match(inner) || regex.is_match(path));
+        let chosen = own.or_else(|| selected().map(|(_, options)| options)).or(self.default.as_ref());
+        let mut options = chosen.cloned().unwrap_or_default();
+        // An approximate id or row count is a wrong one, and a patch has to bound its particles.
+        let must_be_exact = || {
+            !(datatype.is_float() || datatype.is_complex())
+                || inner.split('/').any(|name| name == names::PARTICLE_PATCHES)
+        };
+        options.codec.take_if(|codec| codec.is_lossy() && must_be_exact());
+        options
+    }
+}
+
+pub(crate) fn check(options: &DatasetOptions) -> Result<()> {
+    if matches!(&options.chunking, crate::Chunking::Shape(shape) if shape.contains(&0)) {
+        return Err(Error::invalid_option("chunks", "a chunk cannot be empty"));
+    }
+    options
+        .codec
+        .as_ref()
+        .and_then(Codec::fault)
+        .map_or(Ok(()), |rule| Err(Error::invalid_option("codec", rule)))
+}

@@ -42,7 +42,7 @@ pub(crate) struct DraftObject {
     pub(crate) attributes: Attributes,
     pub(crate) children: BTreeMap<String, Id>,
     pub(crate) array: Option<Array>,
-    /// A record without components is not valid openPMD, so it is left out.
+    /// A record without components is not valid openPMD, so it is left out. Patches count as one.
     pub(crate) is_record: bool,
 }
 
@@ -75,27 +75,27 @@ impl Draft {
     }
 
     pub(crate) fn check_open(&self) -> Result<()> {
-        let object = || format!("iteration {}", self.index);
-        match (&self.lease, &self.failure) {
-            (Some(_), _) => Ok(()),
-            (None, Some(failure)) => {
-                Err(Error::invalid_use(object(), format_args!("it was given up after an error: {failure}")))
+        self.writer().map(drop)
+    }
+
+    fn why_closed(&self) -> Error {
+        let object = format!("iteration {}", self.index);
+        match &self.failure {
+            Some(failure) => {
+                Error::invalid_use(object, format_args!("it was given up after an error: {failure}"))
             }
-            (None, None) => Err(Error::Closed { object: object() }),
+            None => Error::Closed { object },
         }
     }
 
     /// Calls the backend in a way that, if it fails, ends the iteration.
     pub(crate) fn write<T>(&mut self, call: impl FnOnce(&mut dyn Writer) -> Result<T>) -> Result<T> {
-        call(self.writer()?).inspect_err(|error| self.fail(error))
+        let Some(lease) = &mut self.lease else { return Err(self.why_closed()) };
+        call(&mut *lease.writer).inspect_err(|error| self.fail(error))
     }
 
-    fn writer(&mut self) -> Result<&mut dyn Writer> {
-        self.check_open()?;
-        match &mut self.lease {
-            Some(lease) => Ok(&mut *lease.writer),
-            None => Err(Error::Closed { object: format!("iteration {}", self.index) }),
-        }
+    pub(super) fn writer(&self) -> Result<&dyn Writer> {
+        self.lease.as_ref().map(|lease| &*lease.writer).ok_or_else(|| self.why_closed())
     }
 
     fn fail(&mut self, error: &Error) {
@@ -148,6 +148,11 @@ impl Draft {
             .try_fold(ITERATION, |parent, name| self.child(parent, name))
     }
 
+    pub(super) fn is_left_out(&self, object: &DraftObject) -> bool {
+        let mut children = object.children.values().map(|&id| &self.objects[id]);
+        object.is_record && object.array.is_none() && children.all(|child| self.is_left_out(child))
+    }
+
     /// Stores the tree and publishes the iteration. If the backend refuses a name, a type or an attribute, the
     /// iteration stays open.
     pub(crate) fn commit(&mut self) -> Result<()> {
@@ -166,8 +171,7 @@ impl Draft {
         }
 
         let own = self.objects.iter().skip(usize::from(self.encoding == Encoding::VariableBased));
-        let own =
-            own.filter(|object| !object.is_record || object.array.is_some() || !object.children.is_empty());
+        let own = own.filter(|object| !self.is_left_out(object));
         let entries: Vec<Entry<'_>> = [("/", &*root), (BASE, &base)]
             .map(|(path, attributes)| Entry { path, attributes, dataset: None })
             .into_iter()

@@ -30,6 +30,7 @@ impl ObjectWriter {
         let (mut draft, value) = (self.lock()?, value.into());
         let object = &draft.objects[self.id];
         check_attribute(&*draft.backend, &object.path, &object.attributes, name, &value)?;
+        draft.writer()?.forced_type(&object.path, name, &value)?;
         let is_data = object.is_record || object.array.is_some();
         let is_layout = (is_data && matches!(name, names::VALUE | names::SHAPE))
             || (is_data && Grid::fixes(name) && object.attributes.get(name).is_some_and(|old| *old != value))
@@ -42,18 +43,30 @@ impl ObjectWriter {
             ));
         }
         let count = |value: &Attribute| value.scalars().map(|scalars| scalars.len());
-        let is_per_axis =
-            matches!(name, names::UNIT_DIMENSION | names::POSITION | "gridSpacing" | "gridGlobalOffset");
+        let has_fixed_length = if is_data {
+            matches!(
+                name,
+                names::UNIT_DIMENSION
+                    | names::UNIT_SI
+                    | names::TIME_OFFSET
+                    | names::POSITION
+                    | "gridSpacing"
+                    | "gridGlobalOffset"
+                    | "gridUnitSI"
+            )
+        } else {
+            self.id == ITERATION && matches!(name, names::TIME | names::DT | names::TIME_UNIT_SI)
+        };
         if let Some(needed) = object
             .attributes
             .get(name)
             .and_then(count)
-            .filter(|&old| is_per_axis && count(&value) != Some(old))
+            .filter(|&old| has_fixed_length && count(&value) != Some(old))
         {
             return Err(Error::invalid_attribute(
                 &object.path,
                 name,
-                format_args!("needs {needed} numbers, not {value}"),
+                format_args!("has a length of {needed}, unlike {value}"),
             ));
         }
         draft.objects[self.id].attributes.insert(name.to_owned().into(), value);

@@ -4,7 +4,7 @@ use ndarray::ArrayView1;
 
 use super::draft::{Array, Draft, Id, Store};
 use crate::standard::names;
-use crate::{Attribute, Element, Result, ValueRange};
+use crate::{Attribute, Datatype, Element, Result, ValueRange};
 
 /// The least and greatest value of each block; none where it has only NaNs.
 type Bounds = Vec<Option<(f64, f64)>>;
@@ -17,7 +17,8 @@ impl Draft {
         else {
             return Ok(());
         };
-        if blocks.is_empty() || self.find(species, names::PARTICLE_PATCHES).is_some() {
+        let own = self.find(species, names::PARTICLE_PATCHES);
+        if blocks.is_empty() || own.is_some_and(|own| !self.is_left_out(&self.objects[own])) {
             return Ok(());
         }
         let axes: Vec<_> = (self.components_of(position))
@@ -40,6 +41,19 @@ impl Draft {
         }
         if boxes.is_empty() {
             return Ok(());
+        }
+        // Patches are optional, so another program's types for them in earlier steps must not cost the iteration.
+        let counters =
+            [names::NUM_PARTICLES, names::NUM_PARTICLES_OFFSET].map(|name| (name.into(), Datatype::U64));
+        let corners = boxes
+            .iter()
+            .flat_map(|(axis, ..)| ["offset", "extent"].map(|name| (names::join(name, axis), Datatype::F64)));
+        for (path, datatype) in corners.chain(counters) {
+            let path = [&self.objects[species].path, names::PARTICLE_PATCHES, &path].join("/");
+            if let Err(error) = self.check_storable(&path, &Array::new(datatype, &[blocks.len()])) {
+                tracing::warn!("no particle patches are derived: {error}");
+                return Ok(());
+            }
         }
 
         let counts: Vec<u64> = blocks.iter().map(|&rows| rows as u64).collect();

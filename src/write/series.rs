@@ -198,6 +198,11 @@ impl SeriesWriter {
             names::VERSION | names::MESHES_PATH | names::PARTICLES_PATH if has_iterations => {
                 "is fixed once there is an iteration"
             }
+            names::MESHES_PATH | names::PARTICLES_PATH
+                if nests_with_other_group(&output.attributes, name, &value) =>
+            {
+                "cannot be, hold or lie in the other of meshesPath and particlesPath"
+            }
             names::EXTENSION if value.datatype() != Some(crate::Datatype::U32) => "is a uint32",
             _ => {
                 Arc::make_mut(&mut output.attributes).insert(name.to_owned().into(), value);
@@ -262,6 +267,12 @@ fn encoding_for(path: &Path, is_pattern: bool, wanted: Option<Encoding>) -> Resu
     }
     let need = if is_pattern { "without" } else { "with" };
     Err(Error::invalid_use(path.display(), format_args!("a {encoding} series needs a name {need} %T")))
+}
+
+fn nests_with_other_group(attributes: &Attributes, name: &str, path: &Attribute) -> bool {
+    let other = if name == names::MESHES_PATH { names::PARTICLES_PATH } else { names::MESHES_PATH };
+    let paths = attributes.get(other).and_then(Attribute::text).zip(path.text());
+    paths.is_some_and(|(a, b)| a.starts_with(b) || b.starts_with(a))
 }
 
 fn group_paths() -> Attributes {

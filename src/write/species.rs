@@ -132,6 +132,7 @@ impl Draft {
         [record].into_iter().chain(component).try_for_each(names::check_record)?;
         let record = if is_patch {
             let patches = self.child(species, names::PARTICLE_PATCHES)?;
+            self.objects[patches].is_record = true;
             self.record(
                 patches,
                 record,
@@ -255,7 +256,14 @@ impl Draft {
             .collect();
         for (name, datatype) in missing {
             let record = self.record(species, names::POSITION_OFFSET, Unit::LENGTH)?;
-            self.component(record, name.as_deref(), Array::constant(Scalar::zero(datatype), &[JOINED]))?;
+            let mut declare = |datatype| {
+                self.component(record, name.as_deref(), Array::constant(Scalar::zero(datatype), &[JOINED]))
+            };
+            match declare(datatype) {
+                // Earlier steps have fixed the type, and any can hold zero.
+                Err(Error::WrongType { expected, .. }) => declare(expected),
+                declared => declared,
+            }?;
         }
         Ok(())
     }

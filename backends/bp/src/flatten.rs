@@ -75,23 +75,48 @@ impl Flattener {
 
     /// How a dataset has to be stored.
     pub(crate) fn array_kind(&self, spec: &DatasetSpec<'_>) -> Result<ArrayKind> {
-        if spec.path.contains(['*', '(', ')']) {
-            return Err(Error::IllegalName {
-                name: spec.path.into(),
-                reason: "ADIOS2 cannot read names with *, ( or )",
-            });
-        }
-        let datatype = stored_type(spec.path, spec.datatype)?;
+        let datatype = self.check_array(spec.path, spec.datatype)?;
         match self.array_kinds.get(spec.path) {
             None => Ok(ArrayKind { datatype, has_ranges: !datatype.is_complex(), has_operator: false }),
             Some(kind) if kind.has_operator => Err(Error::unsupported(
                 spec.path,
                 "earlier steps are compressed, and BP cannot mix that with plain ones",
             )),
-            Some(kind) if kind.datatype.is_stored_like(datatype) => Ok(*kind),
+            Some(kind) => Ok(*kind),
+        }
+    }
+
+    /// The type in which an array is stored, if its name and type are allowed.
+    pub(crate) fn check_array(&self, path: &str, datatype: Datatype) -> Result<Datatype> {
+        if path.contains(['*', '(', ')']) {
+            return Err(Error::IllegalName {
+                name: path.into(),
+                reason: "ADIOS2 cannot read names with *, ( or )",
+            });
+        }
+        let datatype = stored_type(path, datatype)?;
+        match self.array_kinds.get(path).filter(|kind| !kind.datatype.is_stored_like(datatype)) {
             Some(kind) => {
-                Err(Error::WrongType { object: spec.path.into(), expected: kind.datatype, found: datatype })
+                Err(Error::WrongType { object: path.into(), expected: kind.datatype, found: datatype })
             }
+            None => Ok(datatype),
+        }
+    }
+
+    /// The other type that earlier steps force on an attribute, which must hold its value exactly.
+    pub(crate) fn forced_type(
+        &self,
+        object: &str,
+        name: &str,
+        value: &Attribute,
+    ) -> Result<Option<Datatype>> {
+        if !self.can_recur(object) {
+            return Ok(None);
+        }
+        let wanted = value.datatype().map(|datatype| stored_type(object, datatype)).transpose()?;
+        match self.attribute_types.get(&[object.trim_end_matches('/'), "/", name].concat()) {
+            Some(&known) if known != wanted => with_type(object, name, value, known).map(|_| known),
+            _ => Ok(None),
         }
     }
 

@@ -158,6 +158,17 @@ pub struct Entry<'a> {
 /// After a failed `store`, `ranges` or `commit`, the next call is `discard`. The exception is a `commit` that
 /// fails with [`Error::InvalidAttribute`]: it has changed nothing, and may be tried again.
 pub trait Writer: Send {
+    /// Fails if [`declare`](Self::declare) would refuse this name or type. That call may come as late as the
+    /// commit, when the user can no longer take the dataset back.
+    fn check_dataset(&self, _path: &str, _datatype: Datatype) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if earlier commits rule this attribute out. If they force another type on it, returns that.
+    fn forced_type(&self, _object: &str, _name: &str, _value: &Attribute) -> Result<Option<Datatype>> {
+        Ok(None)
+    }
+
     /// Adds a dataset to the commit in progress. A refusal changes nothing.
     fn declare(&mut self, spec: &DatasetSpec<'_>) -> Result<DatasetId>;
 

@@ -106,7 +106,7 @@ impl Draft {
         let Some(old) =
             name.map_or(Some(record), |name| self.find(record, name)).and_then(|id| self.array(id))
         else {
-            return Ok(());
+            return self.check_storable(&path(), array);
         };
         if old.datatype != array.datatype {
             return Err(Error::WrongType { object: path(), expected: old.datatype, found: array.datatype });
@@ -121,6 +121,18 @@ impl Draft {
             });
         }
         Ok(())
+    }
+
+    /// A component cannot be taken back, so one that the format would refuse at the commit must not get in.
+    pub(crate) fn check_storable(&self, path: &str, array: &Array) -> Result<()> {
+        let Some(value) = array.constant else { return self.writer()?.check_dataset(path, array.datatype) };
+        self.backend.check_attribute(path, names::VALUE, &value.into())?;
+        match self.writer()?.forced_type(path, names::VALUE, &value.into())? {
+            Some(expected) if !expected.is_stored_like(array.datatype) => {
+                Err(Error::WrongType { object: path.into(), expected, found: array.datatype })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Declares a component, or finds it if it was declared just so.

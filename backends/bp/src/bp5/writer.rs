@@ -10,8 +10,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use openpmd_core::engine::{BlockLog, Placement, View, overlap};
 use openpmd_core::{
-    Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Dims, Entry, Error, IoContext, Piece,
-    Region, Result, ValueRange, Writer,
+    Attribute, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Dims, Entry, Error, IoContext,
+    Piece, Region, Result, ValueRange, Writer,
 };
 
 use super::ffs::{Description, FormatId};
@@ -169,6 +169,14 @@ impl Bp5Writer {
 }
 
 impl Writer for Bp5Writer {
+    fn check_dataset(&self, path: &str, datatype: Datatype) -> Result<()> {
+        self.flattener.check_array(path, datatype).map(drop)
+    }
+
+    fn forced_type(&self, object: &str, name: &str, value: &Attribute) -> Result<Option<Datatype>> {
+        self.flattener.forced_type(object, name, value)
+    }
+
     fn declare(&mut self, spec: &DatasetSpec<'_>) -> Result<DatasetId> {
         let kind = self.flattener.array_kind(spec)?;
         self.pending.arrays.push(StoredArray {

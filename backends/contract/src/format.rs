@@ -1,0 +1,122 @@
+//! The format under test, and the scratch series that a check works on.
+
+use std::path::PathBuf;
+
+use openpmd::{
+    Datatype, Encoding, Grid, Iteration, IterationWriter, Options, Result, Series, SeriesWriter, Unit,
+};
+
+/// A backend, and what its file format can hold.
+#[derive(Clone)]
+#[must_use]
+pub struct Format {
+    options: Options,
+    extension: &'static str,
+    encodings: Vec<Encoding>,
+    pub(crate) refused_types: Vec<Datatype>,
+    pub(crate) merges_chunks: bool,
+}
+
+impl Format {
+    /// The format that `extension` selects: file- and group-based, with every type.
+    pub fn new(options: Options, extension: &'static str) -> Self {
+        let encodings = vec![Encoding::FileBased, Encoding::GroupBased];
+        Self { options, extension, encodings, refused_types: Vec::new(), merges_chunks: false }
+    }
+
+    /// It has the variable-based encoding too.
+    pub fn with_steps(mut self) -> Self {
+        self.encodings.push(Encoding::VariableBased);
+        self
+    }
+
+    /// It cannot hold these types, and must refuse them without harm to the rest.
+    pub fn without(mut self, datatypes: &[Datatype]) -> Self {
+        self.refused_types.extend(datatypes);
+        self
+    }
+
+    /// It knows which cells were written, but not in which boxes.
+    pub fn merging_chunks(mut self) -> Self {
+        self.merges_chunks = true;
+        self
+    }
+
+    /// Runs a check in each encoding, in an empty folder.
+    pub fn check(&self, check: impl Fn(&Case) -> Result<()>) {
+        for &encoding in &self.encodings {
+            println!("checking .{}, {encoding}", self.extension);
+            check(&Case::new(self.clone(), encoding)).unwrap_or_else(|error| panic!("{encoding}: {error}"));
+        }
+    }
+}
+
+/// The place for one series, in a folder that is removed afterwards.
+pub struct Case {
+    pub format: Format,
+    pub encoding: Encoding,
+    /// With the encoding set.
+    pub options: Options,
+    pub path: PathBuf,
+    pub folder: tempfile::TempDir,
+}
+
+impl Case {
+    pub fn new(format: Format, encoding: Encoding) -> Self {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let stem = if encoding == Encoding::FileBased { "run_%06T" } else { "run" };
+        let path = folder.path().join(format!("{stem}.{}", format.extension));
+        Self { options: format.options.clone().encoding(encoding), format, encoding, path, folder }
+    }
+
+    /// Another place, with a thread count.
+    pub(crate) fn with_threads(&self, threads: usize) -> Self {
+        let mut case = Self::new(self.format.clone(), self.encoding);
+        case.options = case.options.threads(threads);
+        case
+    }
+
+    pub fn create(&self) -> Result<SeriesWriter> {
+        self.options.create(&self.path)
+    }
+
+    pub fn append(&self) -> Result<SeriesWriter> {
+        self.options.append(&self.path)
+    }
+
+    pub fn open(&self) -> Result<Series> {
+        self.options.open(&self.path)
+    }
+
+    /// Writes a series of one iteration, and reads it back.
+    pub fn round_trip(&self, fill: impl FnOnce(&IterationWriter) -> Result<()>) -> Result<Iteration> {
+        let series = self.create()?;
+        let iteration = series.write_iteration(7, 0.5, 0.25)?;
+        fill(&iteration)?;
+        iteration.close()?;
+        series.close()?;
+        self.open()?.iteration(7)
+    }
+}
+
+pub(crate) fn line() -> Grid {
+    Grid::cartesian(["x"])
+}
+
+pub(crate) fn plane() -> Grid {
+    Grid::cartesian(["y", "x"])
+}
+
+/// Gives an iteration some values, for [`assert_marked`] to find.
+pub(crate) fn mark(iteration: &IterationWriter, value: u64) -> Result<()> {
+    iteration.mesh("mark", &line(), Unit::NONE)?.scalar::<u64>([2])?.store(&[value, !value])
+}
+
+pub(crate) fn assert_marked(iteration: &Iteration, value: u64) -> Result<()> {
+    assert_eq!(values::<u64>(iteration, "meshes/mark")?, [value, !value]);
+    Ok(())
+}
+
+pub(crate) fn values<T: openpmd::Element>(iteration: &Iteration, path: &str) -> Result<Vec<T>> {
+    Ok(iteration.component(path)?.load::<T>()?.into_raw_vec_and_offset().0)
+}

@@ -1,0 +1,12 @@
+//! The public API, in one binary so that it links once.
+
+mod bp5 {
+    use openpmd::{Datatype, Options};
+    use openpmd_contract::{Format, contract_tests};
+
+    contract_tests!(
+        Format::new(Options::new(), "bp5")
+            .with_steps()
+            .without(&[Datatype::F16, Datatype::ComplexLongDouble])
+    );
+}

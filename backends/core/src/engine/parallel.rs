@@ -3,6 +3,7 @@
 //! Threads live for one call. A pool would save some 40 µs a call, but would not survive `fork`, and a work-
 //! stealing one deadlocks when callers store from its own tasks.
 
+use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -12,6 +13,12 @@ use crate::{Context, Result};
 
 /// A thread is started for each this many bytes of work, or the equal in time.
 const BYTES_PER_THREAD: usize = 1 << 20;
+
+thread_local! {
+    /// How many threads work on the calls that this thread is within. A task may start threads of its own,
+    /// but only its share of those that the context allows.
+    static SIBLINGS: Cell<usize> = const { Cell::new(1) };
+}
 
 /// Calls `task(worker, number)` for each number below `count`, until one fails. `bytes` sizes the whole job.
 ///
@@ -23,7 +30,8 @@ pub fn for_each(
     bytes: usize,
     task: impl Fn(usize, usize) -> Result<()> + Sync,
 ) -> Result<()> {
-    let workers = context.threads.get().min(count).min(bytes / BYTES_PER_THREAD);
+    let siblings = SIBLINGS.get();
+    let workers = (context.threads.get() / siblings).min(count).min(bytes / BYTES_PER_THREAD);
     if workers <= 1 {
         return (0..count).try_for_each(|number| task(0, number));
     }
@@ -31,6 +39,7 @@ pub fn for_each(
     let cursors: Vec<AtomicUsize> = (0..workers).map(|stretch| start(stretch).into()).collect();
     let (failed, failure) = (AtomicBool::new(false), Mutex::new(Ok(())));
     let work = |worker: usize| {
+        SIBLINGS.set(siblings * workers);
         for stretch in (worker..workers).chain(0..worker) {
             loop {
                 let number = cursors[stretch].fetch_add(1, Relaxed);
@@ -50,6 +59,7 @@ pub fn for_each(
             let _ = thread::Builder::new().spawn_scoped(scope, move || work(worker));
         }
         work(0);
+        SIBLINGS.set(siblings);
     });
     std::mem::replace(&mut *lock(&failure), Ok(()))
 }

@@ -127,6 +127,7 @@ impl Draft {
                 "a scalar record cannot have components too",
             ));
         }
+        self.backend.check_name(name)?;
         let (id, path) = (self.objects.len(), names::join(&self.objects[parent].path, name));
         self.objects[parent].children.insert(name.into(), id);
         self.objects.push(DraftObject {

@@ -31,6 +31,11 @@ pub trait Backend: Send + Sync {
     /// Opens a file, which may be [unfinished](Probe::Unfinished), to commit more to it.
     fn append(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>>;
 
+    /// Fails if the format reserves this name of a group or dataset, so that the caller learns it when giving it.
+    fn check_name(&self, _name: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails if the format cannot hold this attribute, so that the caller learns it when setting it.
     fn check_attribute(&self, _object: &str, _name: &str, _value: &Attribute) -> Result<()> {
         Ok(())

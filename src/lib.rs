@@ -53,6 +53,8 @@ pub use openpmd_core::{
     ZfpMode, f16, with_element,
 };
 
+pub use openpmd_json::{AttributeMode, Json, Toml};
+
 pub use self::convert::Conversion;
 pub use self::diff::{Comparison, Difference, DifferenceKind, Side};
 pub use self::files::Skipped;

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use openpmd_core::{Backend, Probe};
+use openpmd_json::{Json, Toml};
 
 use crate::{Error, Result};
 
@@ -12,7 +13,7 @@ pub(crate) struct Formats(Vec<Arc<dyn Backend>>);
 
 impl Default for Formats {
     fn default() -> Self {
-        Self(vec![Arc::new(openpmd_bp::Bp5)])
+        Self(vec![Arc::new(openpmd_bp::Bp5), Arc::new(Json::default()), Arc::new(Toml::default())])
     }
 }
 

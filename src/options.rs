@@ -150,6 +150,10 @@ impl Options {
     }
 
     fn for_one_series(&self) -> Self {
-        Self { context: self.context.fresh(), ..self.clone() }
+        let mut options = Self { context: self.context.fresh(), ..self.clone() };
+        for (family, _) in self.sections.iter().filter(|(_, section)| section.has_short_attributes) {
+            options.formats.shorten_attributes(family.extension());
+        }
+        options
     }
 }

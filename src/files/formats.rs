@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use openpmd_core::{Backend, Probe};
-use openpmd_json::{Json, Toml};
+use openpmd_json::{AttributeMode, Json, Toml};
 
 use crate::{Error, Result};
 
@@ -20,6 +20,15 @@ impl Default for Formats {
 impl Formats {
     pub(crate) fn add(&mut self, backend: Arc<dyn Backend>) {
         self.0.insert(0, backend);
+    }
+
+    /// Makes the text format of that name write its attributes in the short form.
+    pub(crate) fn shorten_attributes(&mut self, name: &str) {
+        let short: [Arc<dyn Backend>; 2] =
+            [Arc::new(Json::new(AttributeMode::Short)), Arc::new(Toml::new(AttributeMode::Short))];
+        for backend in short.into_iter().filter(|backend| backend.name() == name) {
+            self.0.iter_mut().filter(|known| known.name() == name).for_each(|known| *known = backend.clone());
+        }
     }
 
     /// The backend that the extension of `path` selects, in any case.

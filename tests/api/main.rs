@@ -10,3 +10,17 @@ mod bp5 {
             .without(&[Datatype::F16, Datatype::ComplexLongDouble])
     );
 }
+
+mod json {
+    use openpmd::Options;
+    use openpmd_contract::{Format, contract_tests};
+
+    contract_tests!(Format::new(Options::new(), "json"));
+}
+
+mod toml {
+    use openpmd::Options;
+    use openpmd_contract::{Format, contract_tests};
+
+    contract_tests!(Format::new(Options::new(), "toml"));
+}

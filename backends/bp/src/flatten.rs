@@ -193,6 +193,10 @@ fn stored_type(object: &str, datatype: Datatype) -> Result<Datatype> {
 }
 
 pub(crate) fn check_attribute(object: &str, name: &str, value: &Attribute) -> Result<()> {
+    if value.raw().is_some_and(|(_, bytes)| bytes.is_empty()) || value.texts().is_some_and(<[_]>::is_empty) {
+        let reason = "is an empty list, with which openPMD-api would not open a BP file";
+        return Err(Error::invalid_attribute(object, name, reason));
+    }
     match value.datatype().filter(|&datatype| stored_type(object, datatype).is_err()) {
         Some(datatype) => Err(Error::invalid_attribute(
             object,

@@ -77,18 +77,27 @@ pub fn text_stays_as_it_is(case: &Case) -> Result<()> {
             iteration.set_attribute(&name(number), *text)?;
         }
         iteration.set_attribute("list", texts)?;
-        iteration.set_attribute("no_texts", Vec::<String>::new())?;
-        iteration.set_attribute("no_numbers", Vec::<f32>::new())?;
         iteration.species("He³ ions+")?.append(Rows::new().column("id", &[4u64]))
     })?;
     for (number, text) in texts.iter().enumerate() {
         assert_eq!(iteration.text(&name(number))?, *text);
     }
     assert_eq!(iteration.texts("list")?, texts);
-    assert!(iteration.texts("no_texts")?.is_empty() && iteration.numbers::<f32>("no_numbers")?.is_empty());
     assert_eq!(iteration.species("He³ ions+")?.particle_count()?, 1);
     assert_fails!(iteration.number::<f64>("list"), Error::InvalidAttribute { .. });
     Ok(())
+}
+
+pub fn empty_lists_are_kept_or_refused(case: &Case) -> Result<()> {
+    let mut lists = vec![("texts", Attribute::Texts(Vec::new())), ("numbers", Vec::<f32>::new().into())];
+    let iteration = case.round_trip(|iteration| {
+        lists.retain(|(name, list)| iteration.set_attribute(name, list.clone()).is_ok());
+        mark(iteration, 1)
+    })?;
+    for (name, list) in lists {
+        assert_eq!(iteration.attribute(name)?, &list);
+    }
+    assert_marked(&iteration, 1)
 }
 
 pub fn attributes_belong_to_their_iteration(case: &Case) -> Result<()> {

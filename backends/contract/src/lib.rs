@@ -46,7 +46,8 @@ macro_rules! contract_tests {
 
         $crate::contract_tests! { @modules
             attributes: defaults_make_a_valid_series, every_object_takes_attributes, text_stays_as_it_is,
-                attributes_belong_to_their_iteration, groups_can_be_renamed, late_changes_are_reported;
+                attributes_belong_to_their_iteration, groups_can_be_renamed, late_changes_are_reported,
+                empty_lists_are_kept_or_refused;
             iterations: iterations_keep_their_numbers, a_series_may_be_empty, appending_keeps_what_is_there,
                 creating_replaces_nothing, overwriting_replaces_everything, a_failed_overwrite_keeps_the_old,
                 dropped_iterations_are_absent, closed_iterations_outlive_their_writer,

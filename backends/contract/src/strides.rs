@@ -22,8 +22,8 @@ impl Layout {
             1 => Just((0..rank).rev().collect()),
             1 => Just(c_order).prop_shuffle(),
         ];
-        let axis = (0..3usize, prop::sample::select(&[1, 1, 1, -1, 2, -2][..]));
-        let axes = prop_oneof![1 => Just(vec![(0, 1); rank]), 2 => prop::collection::vec(axis, rank)];
+        let spacing = (0..3usize, prop::sample::select(&[1, 1, 1, -1, 2, -2][..]));
+        let axes = prop_oneof![1 => Just(vec![(0, 1); rank]), 2 => prop::collection::vec(spacing, rank)];
         (order, axes).prop_map(|(order, axes)| Self { order, axes })
     }
 

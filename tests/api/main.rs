@@ -1,5 +1,13 @@
 //! The public API, in one binary so that it links once.
 
+mod bp5_damage;
+mod discovery;
+mod laziness;
+
+use std::path::Path;
+
+use openpmd::{Grid, Iteration, Result, Rows, SeriesWriter, Unit};
+
 mod bp5 {
     use openpmd::{Datatype, Options};
     use openpmd_contract::{Format, contract_tests};
@@ -23,4 +31,29 @@ mod toml {
     use openpmd_contract::{Format, contract_tests};
 
     contract_tests!(Format::new(Options::new(), "toml"));
+}
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// Writes small iterations, each with values of its own, and closes the series.
+fn write(series: SeriesWriter, indices: impl IntoIterator<Item = u64>) -> Result<()> {
+    for index in indices {
+        let (iteration, value) = (series.write_iteration(index, index as f64, 1.0)?, index as f64);
+        let rho = iteration.mesh("rho", &Grid::cartesian(["x"]), Unit::NONE)?.scalar([6])?;
+        rho.store_chunks([([0], &[value, 0.5]), ([4], &[1.5, -value])])?;
+        let ions = iteration.species("ions")?;
+        ions.constant("charge", value)?;
+        ions.append(Rows::new().column("id", &[index, 77]))?;
+        iteration.close()?;
+    }
+    series.close()
+}
+
+/// The number that [`write`] stored in an iteration's data.
+fn stored_index(iteration: &Iteration) -> Result<u64> {
+    Ok(iteration.component("particles/ions/id")?.load::<u64>()?[0])
+}
+
+fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }

@@ -1,0 +1,171 @@
+//! A damaged BP5 file gives an error or the truth, and a killed writer's file can be continued.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use openpmd::{Encoding, Error, Object, Options, RecordComponent, Result, Series};
+use openpmd_contract::assert_fails;
+use tempfile::{TempDir, tempdir};
+
+use crate::{Outcome, name, stored_index, write};
+
+const FILES: [&str; 4] = ["md.idx", "md.0", "mmd.0", "data.0"];
+const ACTIVE_FLAG: usize = 39;
+
+fn sample(encoding: Encoding, indices: &[u64]) -> Result<(TempDir, PathBuf)> {
+    let folder = tempdir().expect("a temporary folder");
+    let [pattern, file] =
+        if encoding == Encoding::FileBased { ["run_%T.bp5", "run_1.bp5"] } else { ["run.bp5"; 2] };
+    write(Options::new().encoding(encoding).create(folder.path().join(pattern))?, indices.iter().copied())?;
+    let path = folder.path().join(file);
+    Ok((folder, path))
+}
+
+/// All attributes and values at and below an object.
+fn describe(object: &Object) -> Result<String> {
+    let mut lines = vec![format!("{} {:?}", object.path(), object.attributes())];
+    if object.is_component()? {
+        let component = RecordComponent::try_from(object.clone())?.converted();
+        lines.push(format!("{component:?} {:?}", component.available_chunks()));
+        // Nothing protects a foreign file's shapes, and a large sparse array is legal.
+        if component.shape().iter().all(|&side| side < 100) && component.shape().len() < 4 {
+            lines.push(format!("{:?}", component.load_chunk_masked(.., -1.0)?));
+        }
+    }
+    for child in object.child_names()? {
+        lines.push(describe(&object.child(&child)?)?);
+    }
+    Ok(lines.join("\n"))
+}
+
+/// What each readable iteration holds, and whether anything was reported.
+fn read(path: &Path) -> (BTreeMap<u64, String>, bool) {
+    let Ok(series) = Series::open(path) else { return (BTreeMap::new(), true) };
+    let content = |index| {
+        Ok::<_, Error>(format!("{:?} {}", series.attributes(), describe(&*series.iteration(index)?)?))
+    };
+    let found: BTreeMap<_, _> =
+        series.indices().iter().filter_map(|&index| Some((index, content(index).ok()?))).collect();
+    let is_reported = found.len() < series.indices().len() || !series.skipped().is_empty();
+    (found, is_reported)
+}
+
+/// Calls `check` with one file of the folder damaged at a time: a bit flipped, or the end cut off.
+fn for_each_damage(path: &Path, count: usize, mut check: impl FnMut(&str)) -> Outcome {
+    let mut random = fastrand::Rng::with_seed(5);
+    for file in FILES.map(|file| path.join(file)) {
+        let whole = fs::read(&file)?;
+        let positions = random.choose_multiple(0..whole.len(), count);
+        for (number, position) in positions.into_iter().enumerate() {
+            let (mut flipped, bit) = (whole.clone(), random.u8(0..8));
+            flipped[position] ^= 1 << bit;
+            fs::write(&file, flipped)?;
+            check(&format!("{}, bit {bit} of byte {position}", name(&file)));
+            if number % 3 == 0 {
+                fs::write(&file, &whole[..position])?;
+                check(&format!("{}, cut at {position}", name(&file)));
+            }
+        }
+        fs::remove_file(&file)?;
+        check(&format!("{}, removed", name(&file)));
+        fs::write(&file, whole)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn our_files_never_read_differently_in_silence() -> Outcome {
+    for encoding in [Encoding::FileBased, Encoding::GroupBased, Encoding::VariableBased] {
+        let (_folder, path) = sample(encoding, &[1, 2, 3])?;
+        let (truth, is_reported) = read(&path);
+        assert!(!truth.is_empty() && !is_reported);
+        for_each_damage(&path, 150, |damage| {
+            let (found, is_reported) = read(&path);
+            for (index, content) in &found {
+                assert_eq!(Some(content), truth.get(index), "{encoding}: {damage}");
+            }
+            assert!(is_reported || found == truth, "{encoding}: iterations vanished: {damage}");
+        })?;
+    }
+    Ok(())
+}
+
+/// They have no checksums, so values may change; but the reader must return.
+#[test]
+fn foreign_files_never_panic() -> Outcome {
+    for case in ["api016_bp5_variable/data.bp5", "joined_bp5/data_0.bp5", "column_major_bp5/data.bp5"] {
+        let (folder, source) =
+            (tempdir()?, Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(case));
+        for file in FILES {
+            fs::write(folder.path().join(file), fs::read(source.join(file))?)?;
+        }
+        assert!(!read(folder.path()).1, "{case}");
+        let mut reports = 0;
+        for_each_damage(folder.path(), 60, |_| reports += usize::from(read(folder.path()).1))?;
+        assert!(reports > 20, "{case}: {reports}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bad_block_is_named_and_spares_the_rest() -> Outcome {
+    let (_folder, path) = sample(Encoding::GroupBased, &[1, 2])?;
+    let mut data = fs::read(path.join("data.0"))?;
+    data[0] ^= 1;
+    fs::write(path.join("data.0"), data)?;
+    let load = |options: Options, index| {
+        options.open(&path)?.iteration(index)?.component("meshes/rho")?.load_chunk::<f64>(0..2)
+    };
+    assert_fails!(load(Options::new(), 1), Error::Damaged { path, object, .. } if name(&path) == "data.0" && object.contains("/data/1/meshes/rho"));
+    assert_eq!(load(Options::new(), 2)?[0], 2.0);
+    assert_eq!(load(Options::new().checksums(false), 1)?[0], 1f64.next_up());
+    Ok(())
+}
+
+/// A step goes out as data, formats, metadata and index, and its writer may die at any byte of that.
+#[test]
+fn a_killed_writers_file_can_be_continued() -> Outcome {
+    let contents = |path: &Path| {
+        ["data.0", "mmd.0", "md.0", "md.idx"]
+            .map(|file| (path.join(file), fs::read(path.join(file)).expect(file)))
+    };
+    let mut random = fastrand::Rng::with_seed(6);
+    for encoding in [Encoding::GroupBased, Encoding::VariableBased] {
+        let (_folder, path) = sample(encoding, &[1, 2])?;
+        let before = contents(&path);
+        write(Series::append(&path)?, [3])?;
+        let after = contents(&path);
+        for torn in (0..4).cycle().take(40) {
+            for (number, ((file, new), (_, old))) in after.iter().zip(&before).enumerate() {
+                let cut = if number == torn {
+                    random.usize(old.len()..new.len().max(old.len() + 1))
+                } else {
+                    old.len()
+                };
+                let mut bytes = new[..if number < torn { new.len() } else { cut }].to_vec();
+                if name(file) == "md.idx" {
+                    bytes[ACTIVE_FLAG] = 1;
+                }
+                fs::write(file, bytes)?;
+            }
+            assert_eq!(Series::open(&path)?.indices(), [1, 2]);
+            write(Series::append(&path)?, [4, 3])?;
+            let series = Series::open(&path)?;
+            let stored =
+                series.iterations().map(|iteration| stored_index(&iteration?)).collect::<Result<Vec<_>>>()?;
+            assert_eq!((stored, series.skipped()), (vec![1, 2, 3, 4], &[][..]));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_second_writer_is_refused() -> Outcome {
+    let (_folder, path) = sample(Encoding::GroupBased, &[1])?;
+    let first = Series::append(&path)?;
+    assert_fails!(Series::append(&path), Error::InvalidUse { .. });
+    write(first, [2])?;
+    assert_eq!(Series::open(&path)?.indices(), [1, 2]);
+    Ok(())
+}

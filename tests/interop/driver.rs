@@ -1,0 +1,135 @@
+//! This library's side of the interoperability tests.
+//!
+//! - `write SERIES ENCODING SCENARIO INDEX...` adds iterations to a series, which may be new.
+//! - `read SERIES` prints each object as JSON, by its path in a digest of `oracle.py`.
+
+use std::error::Error;
+
+use openpmd::ndarray::{Array2, Array3, ShapeBuilder, s};
+use openpmd::{
+    Attribute, DataOrder, Encoding, Grid, IterationWriter, Object, Options, RecordComponent, Result, Rows,
+    Scalar, Series, Unit, with_element,
+};
+use serde_json::{Map, Value, json};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["read", path] => println!("{}", Value::Object(read(&Series::open(path)?)?)),
+        ["write", path, encoding, scenario, indices @ ..] => {
+            let encodings = [Encoding::FileBased, Encoding::GroupBased, Encoding::VariableBased];
+            let encoding =
+                encodings.into_iter().find(|known| known.name() == *encoding).ok_or("unknown encoding")?;
+            let series = Options::new().encoding(encoding).threads(4).append(path)?;
+            for index in indices {
+                let iteration = series.write_iteration(index.parse()?, index.parse()?, 0.5)?;
+                match *scenario {
+                    "sample" => sample(&iteration)?,
+                    "large" => large(&iteration)?,
+                    "orders" => orders(&iteration)?,
+                    _ => return Err("unknown scenario".into()),
+                }
+                iteration.close()?;
+            }
+            series.close()?;
+        }
+        _ => return Err("unknown command".into()),
+    }
+    Ok(())
+}
+
+fn ramp(shape: [usize; 2], start: u64) -> Array2<f64> {
+    Array2::from_shape_fn(shape, |(y, x)| start as f64 + (y * shape[1] + x) as f64)
+}
+
+/// Iteration `n` has `n % 3` blocks of electrons, and only odd ones have the mesh `odd`.
+fn sample(iteration: &IterationWriter) -> Result<()> {
+    let (index, grid) = (iteration.index(), Grid::cartesian(["y", "x"]));
+    iteration.set_attribute("is_odd", index % 2 == 1)?;
+    assert!(
+        iteration.set_attribute("no_numbers", Vec::<f64>::new()).is_err(),
+        "openPMD-api would fail on it"
+    );
+    iteration.set_attribute("no_text", "")?;
+    let (e, values) = (iteration.mesh("E", &grid, Unit::ELECTRIC_FIELD)?, ramp([4, 6], 100 * index));
+    let halves = [([0, 0], values.slice(s![.., ..3])), ([0, 3], values.slice(s![.., 3..]))];
+    e.component("x", [4, 6])?.store_chunks(halves)?;
+    e.component::<f64>("z", [4, 6])?;
+    iteration.mesh("B", &grid, Unit::MAGNETIC_FIELD)?.constant("x", index as f32, [4, 6])?;
+    iteration.mesh("rho_lvl1", &grid, Unit::CHARGE_DENSITY)?.scalar([8, 12])?.store_chunk([2, 3], &values)?;
+    if index % 2 == 1 {
+        iteration.mesh("odd", &grid, Unit::NONE)?.scalar([4, 6])?.store(&values)?;
+    }
+
+    let electrons = iteration.species("electrons")?;
+    electrons.constant("charge", -1.0)?;
+    electrons.column::<u64>("id")?;
+    electrons.column::<f64>("position/x")?;
+    for block in 0..index % 3 {
+        let ids = [0, 1].map(|row| 100 * index + 2 * block + row);
+        electrons
+            .append(Rows::new().column("id", &ids).column("position/x", &ids.map(|id| id as f64 / 2.0)))?;
+    }
+    Ok(())
+}
+
+/// Overlapping boxes, large enough to be spread over subfiles. Even iterations have one small box.
+fn large(iteration: &IterationWriter) -> Result<()> {
+    let index = iteration.index();
+    let rho = iteration.mesh("rho", &Grid::cartesian(["y", "x"]), Unit::NONE)?.scalar([1000, 1000])?;
+    if index.is_multiple_of(2) {
+        return rho.store_chunk([0, 0], &ramp([2, 2], index));
+    }
+    let boxes: Vec<_> = (0..8).map(|number| ramp([300, 1000], index + number)).collect();
+    rho.store_chunks(boxes.iter().enumerate().map(|(number, values)| ([100 * number, 0], values)))
+}
+
+/// The same field in each order of grid and memory: 10000 ix + 100 iy + iz.
+fn orders(iteration: &IterationWriter) -> Result<()> {
+    for (name, order) in [("c", DataOrder::C), ("f", DataOrder::F)] {
+        let grid = Grid::cartesian(["x", "y", "z"])
+            .spacing([1.0, 2.0, 3.0])
+            .offset([10.0, 20.0, 30.0])
+            .data_order(order);
+        let values = Array3::from_shape_fn((4, 3, 5).f(), |(x, y, z)| (10_000 * x + 100 * y + z) as f64);
+        iteration.mesh(name, &grid, Unit::NONE)?.scalar([4, 3, 5])?.store(&values)?;
+    }
+    Ok(())
+}
+
+fn read(series: &Series) -> Result<Map<String, Value>> {
+    assert_eq!(series.skipped(), []);
+    let mut nodes = Map::from_iter([("/".into(), json!({ "attributes": series.attributes() }))]);
+    for iteration in series.iterations() {
+        let iteration = iteration?;
+        let path = format!("/data/{}", iteration.index());
+        nodes.insert(path.clone(), json!({ "attributes": iteration.attributes() }));
+        for (name, group) in
+            [("meshes", iteration.meshes_group()?), ("particles", iteration.particles_group()?)]
+        {
+            group.map_or(Ok(()), |group| visit(&group, format!("{path}/{name}"), &mut nodes))?;
+        }
+    }
+    Ok(nodes)
+}
+
+fn visit(object: &Object, path: String, nodes: &mut Map<String, Value>) -> Result<()> {
+    for name in object.child_names()? {
+        visit(&object.child(&name)?, format!("{path}/{name}"), nodes)?;
+    }
+    let mut node = json!({ "attributes": object.attributes() });
+    if object.is_component()? {
+        let component = RecordComponent::try_from(object.clone())?;
+        let values = with_element!(component.datatype(), T => {
+            let zero = Scalar::zero(component.datatype()).to::<T>().expect("its own type");
+            Attribute::from(component.load_chunk_masked(.., zero)?.into_raw_vec_and_offset().0)
+        });
+        node["dtype"] = json!(component.datatype());
+        node["shape"] = json!(component.shape());
+        node["constant"] = json!(component.constant().is_some());
+        node["chunks"] = json!(component.available_chunks());
+        node["bytes"] = json!(values.raw().map(|(_, bytes)| bytes));
+    }
+    nodes.insert(path, node);
+    Ok(())
+}

@@ -9,7 +9,7 @@ use openpmd_core::{Context, Reader};
 
 use crate::files::SeriesFile;
 use crate::standard::names;
-use crate::{Encoding, Error, Iteration, Object, Result, Skipped};
+use crate::{Attribute, Encoding, Error, Iteration, Object, Result, Skipped};
 
 pub(super) struct OpenFile {
     pub(super) path: PathBuf,
@@ -82,7 +82,8 @@ impl OpenFile {
         Ok(())
     }
 
-    /// A step that names no iteration continues the one before. If one is named twice, the newer write counts.
+    /// A step that names no iteration continues the one before, or begins the next. If one is named twice, the
+    /// newer write counts.
     fn find_steps(&mut self, base: &Object) -> Result<()> {
         let history = self.reader.history(base.path(), names::SNAPSHOT)?;
         if history.iter().all(|snapshot| matches!(snapshot, Ok(None)))
@@ -93,24 +94,54 @@ impl OpenFile {
         }
         let mut current = Vec::new();
         let mut first_step = 0;
+        let beginnings = self.unnamed_beginnings(base, &history)?;
+        let mut begun = None;
         for (step, snapshot) in history.into_iter().enumerate() {
             match snapshot.map(|snapshot| snapshot.map(|snapshot| snapshot.numbers::<u64>())) {
-                Ok(None) => {}
-                Ok(Some(Some(indices))) => (current, first_step) = (indices, step),
-                Ok(Some(None)) => {
+                Ok(None) if beginnings[step] => {
                     current.clear();
+                    begun.get_or_insert(step);
+                }
+                Ok(None) => {}
+                Ok(Some(Some(indices))) => (current, first_step) = (indices, begun.take().unwrap_or(step)),
+                Ok(Some(None)) => {
+                    (current, begun) = (Vec::new(), None);
                     self.skip(format_args!(
                         "step {step} has a snapshot attribute that is no iteration number"
                     ));
                 }
                 Err(error) => {
-                    current.clear();
+                    (current, begun) = (Vec::new(), None);
                     self.skip(error);
                 }
             }
             self.places.extend(current.iter().map(|&index| (index, Place::Steps(first_step..step + 1))));
         }
+        if let Some(step) = begun.filter(|_| !self.places.is_empty()) {
+            self.skip(format_args!("the iteration that begins at step {step} was never closed"));
+        }
         Ok(())
+    }
+
+    /// For each step, whether it would belong to the next iteration if it names none. openPMD-api names an
+    /// iteration in its last step, which shows in an unnamed first step or a new time.
+    fn unnamed_beginnings(
+        &self,
+        base: &Object,
+        snapshots: &[Result<Option<Attribute>>],
+    ) -> Result<Vec<bool>> {
+        let first_unnamed = snapshots.iter().position(|snapshot| matches!(snapshot, Ok(None)));
+        let mut beginnings = vec![first_unnamed == Some(0); snapshots.len()];
+        if first_unnamed.is_some() {
+            let mut last = None;
+            for (begins, time) in beginnings.iter_mut().zip(self.reader.history(base.path(), names::TIME)?) {
+                if let Ok(time @ Some(_)) = time {
+                    *begins |= time != last;
+                    last = time;
+                }
+            }
+        }
+        Ok(beginnings)
     }
 
     fn skip(&mut self, reason: impl std::fmt::Display) {

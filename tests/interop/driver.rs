@@ -98,7 +98,12 @@ fn orders(iteration: &IterationWriter) -> Result<()> {
 }
 
 fn read(series: &Series) -> Result<Map<String, Value>> {
-    assert_eq!(series.skipped(), []);
+    // The digests lie beside the recorded series.
+    assert!(
+        series.skipped().iter().all(|skipped| skipped.to_string().contains("expected.json")),
+        "{:?}",
+        series.skipped()
+    );
     let mut nodes = Map::from_iter([("/".into(), json!({ "attributes": series.attributes() }))]);
     for iteration in series.iterations() {
         let iteration = iteration?;

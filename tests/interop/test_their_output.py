@@ -99,7 +99,7 @@ def test_the_two_sides_take_turns(ours, isolated, digest, series, encoding, firs
     for index in range(first, first + 4):
         if index % 2:
             access = "create_linear" if index == first else "append_linear"
-            # Not joined: with random access, openPMD-api cannot load its own joined arrays from several steps.
+            # Not joined: openPMD-api cannot load its own joined arrays from a group-based series.
             isolated(write, series, encoding, access, [index], "disk", ranges, False)
         else:
             ours.write(series, encoding, "sample", index)

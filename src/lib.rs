@@ -40,10 +40,13 @@ mod convert;
 mod diff;
 mod files;
 mod options;
+mod parallel;
 mod read;
 mod standard;
 mod write;
 
+#[cfg(feature = "mpi")]
+pub use mpi;
 pub use ndarray;
 /// The traits and the block engine, for writing a backend of your own.
 pub use openpmd_core as backend;
@@ -59,6 +62,9 @@ pub use self::convert::Conversion;
 pub use self::diff::{Comparison, Difference, DifferenceKind, Side};
 pub use self::files::Skipped;
 pub use self::options::Options;
+#[cfg(feature = "mpi")]
+pub use self::parallel::MpiCommunicator;
+pub use self::parallel::{Communicator, Tag, ThreadCommunicator};
 pub use self::read::{
     Iteration, Mesh, Object, ParticlePatches, ParticleSpecies, Record, RecordComponent, Selection, Series,
 };

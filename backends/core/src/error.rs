@@ -106,6 +106,10 @@ pub enum Error {
     #[error("iterations never closed, and so not stored: {}", list(iterations))]
     Unclosed { iterations: Vec<u64> },
 
+    /// A collective call failed, on every rank alike.
+    #[error("{reason}")]
+    Collective { reason: String },
+
     /// The memory for a result cannot be had.
     #[error("{object}: not enough memory for an array of shape {shape:?}; load a smaller region")]
     TooLarge { object: String, shape: Vec<usize> },

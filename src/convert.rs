@@ -7,7 +7,7 @@ use openpmd_core::engine::{self, Buffer, Plan, View, ViewMut, lock};
 use openpmd_core::{Dataset, MAX_DEPTH};
 
 use crate::standard::names;
-use crate::write::draft::{Array, Draft, ITERATION, Id, Store};
+use crate::write::draft::{Array, Completion, Draft, ITERATION, Id, Store};
 use crate::{
     Attributes, Encoding, Error, Iteration, IterationWriter, Object, RecordComponent, Result, Series,
     SeriesWriter,
@@ -86,7 +86,7 @@ impl<'a> Conversion<'a> {
             let copy = IterationWriter::begin(&target.output, index, attributes)?;
             let mut draft = copy.lock()?;
             copy_children(&mut draft, ITERATION, &iteration, self.stored_paths(&iteration)?.as_deref(), 0)?;
-            draft.commit()?;
+            draft.close(Completion::AsIs)?;
             (self.progress)(index);
         }
         let output = Arc::clone(&target.output);
@@ -218,8 +218,21 @@ fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComp
     // Slabs and partly hidden chunks are not verified as they are read, and the copy would give damaged values
     // a good checksum.
     let overlap = engine::overlap(&dataset.chunks().map(|chunk| &chunk.region).collect::<Vec<_>>());
-    source.verify_chunks(|chunk| overlap || chunk.region.volume() > max_cells)?;
-    for slab in dataset.chunks().flat_map(|chunk| chunk.region.slabs(max_cells)) {
+    let (rank, ranks) = draft.rank_and_size();
+    if id % ranks == rank {
+        source.verify_chunks(|chunk| overlap || chunk.region.volume() > max_cells)?;
+    }
+    // Each rank takes a stretch of the slabs, which keeps their order. Lone slabs are dealt out in turn.
+    let slabs: Vec<_> = dataset.chunks().flat_map(|chunk| chunk.region.slabs(max_cells)).collect();
+    let (total, first) =
+        (slabs.iter().map(|slab| slab.volume() as u128).sum::<u128>(), if slabs.len() == 1 { id } else { 0 });
+    let mut cells_before = 0;
+    for slab in slabs {
+        let owner = (first + (cells_before * ranks as u128 / total) as usize) % ranks;
+        cells_before += slab.volume() as u128;
+        if owner != rank {
+            continue;
+        }
         let (plan, extent) = (Plan::new(dataset, slab.clone())?, slab.extent());
         let mut bytes = Buffer::new(slab.volume() * datatype.size())?;
         plan.run(context, &mut ViewMut::from_bytes(&mut bytes, datatype, extent), 1.0, None)?;

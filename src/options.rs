@@ -16,7 +16,7 @@ use openpmd_core::{Backend, Context};
 pub(crate) use self::rules::Rules;
 use self::section::{Family, Section};
 use crate::files::Formats;
-use crate::{DatasetOptions, Encoding, Error, Result, Series, SeriesWriter};
+use crate::{Communicator, DatasetOptions, Encoding, Error, Result, Series, SeriesWriter};
 
 /// Opens, creates or appends to a series with other than the default settings.
 ///
@@ -35,6 +35,9 @@ pub struct Options {
     pub(crate) formats: Formats,
     pub(crate) encoding: Option<Encoding>,
     pub(crate) overwrite: bool,
+    pub(crate) communicator: Option<Arc<dyn Communicator>>,
+    pub(crate) subfiles: Option<usize>,
+    has_own_threads: bool,
     rules: Rules,
     /// From an option string: the family of formats for new files, and the settings of each.
     family: Option<Family>,
@@ -51,6 +54,7 @@ impl Options {
     /// each core that the process may run on.
     pub fn threads(mut self, threads: usize) -> Self {
         self.context.threads = NonZero::new(threads).unwrap_or(Context::default().threads);
+        self.has_own_threads = threads > 0;
         self
     }
 
@@ -70,6 +74,20 @@ impl Options {
     /// new iteration is closed.
     pub fn overwrite(mut self, overwrite: bool) -> Self {
         self.overwrite = overwrite;
+        self
+    }
+
+    /// Opens the series on all ranks of a communicator. Opening and closing it, and closing an iteration, are
+    /// then collective. In between, each rank declares and stores what it has, in any order, or nothing.
+    pub fn communicator(mut self, communicator: Arc<dyn Communicator>) -> Self {
+        self.communicator = Some(communicator);
+        self
+    }
+
+    /// The number of BP subfiles that the ranks write to, up to one each. The default, also chosen by 0, is one
+    /// for each rank, and at most 8 for each machine.
+    pub fn subfiles(mut self, subfiles: usize) -> Self {
+        self.subfiles = Some(subfiles).filter(|&count| count > 0);
         self
     }
 
@@ -111,12 +129,28 @@ impl Options {
 
     /// As [`Series::create`].
     pub fn create(&self, path: impl AsRef<Path>) -> Result<SeriesWriter> {
-        SeriesWriter::create(path.as_ref(), self.for_one_series())
+        self.write(path.as_ref(), SeriesWriter::create)
     }
 
     /// As [`Series::append`].
     pub fn append(&self, path: impl AsRef<Path>) -> Result<SeriesWriter> {
-        SeriesWriter::append(path.as_ref(), self.for_one_series())
+        self.write(path.as_ref(), SeriesWriter::append)
+    }
+
+    fn write(&self, path: &Path, open: fn(&Path, Self) -> Result<SeriesWriter>) -> Result<SeriesWriter> {
+        let mut options = self.for_one_series();
+        match options.communicator.take() {
+            Some(communicator) => SeriesWriter::in_team(&communicator, path, options, open),
+            None => open(path, options),
+        }
+    }
+
+    /// Leaves cores for the other ranks of a machine, unless the number of threads was set.
+    pub(crate) fn share_cores(&mut self, ranks: usize) {
+        if !self.has_own_threads {
+            self.context.threads =
+                NonZero::new(self.context.threads.get() / ranks.max(1)).unwrap_or(NonZero::<usize>::MIN);
+        }
     }
 
     /// The backend for a new series at `path`.

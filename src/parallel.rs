@@ -5,6 +5,7 @@ mod communicator;
 mod mpi;
 mod threads;
 
+pub(crate) use self::communicator::reason;
 pub use self::communicator::{Communicator, Tag};
 #[cfg(feature = "mpi")]
 pub use self::mpi::MpiCommunicator;

@@ -12,6 +12,7 @@ mod output;
 mod patches;
 mod series;
 mod species;
+mod team;
 
 pub use component::{ComponentWriter, JOINED};
 pub use iteration::IterationWriter;

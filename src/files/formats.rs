@@ -49,6 +49,11 @@ impl Formats {
         })
     }
 
+    pub(crate) fn by_name(&self, name: &str) -> Result<Arc<dyn Backend>> {
+        let backend = self.0.iter().find(|backend| backend.name() == name);
+        backend.cloned().ok_or_else(|| Error::unsupported(name, "this rank has no such backend"))
+    }
+
     /// The backend that recognises the content of `path`. The extension only decides which is asked first.
     pub(crate) fn by_content(&self, path: &Path) -> Result<Option<(Arc<dyn Backend>, Probe)>> {
         for backend in self.by_extension(path).into_iter().chain(&self.0) {

@@ -14,19 +14,24 @@ use crate::{Error, Result};
 const PARTIAL: &str = ".partial";
 const REPLACED: &str = ".replaced";
 
-fn hidden_name(path: &Path, ending: &str) -> PathBuf {
+/// Sets the hidden files of one writer apart from those of all others.
+pub(crate) fn new_token() -> String {
     static COUNTER: AtomicU64 = AtomicU64::new(0);
-    let mut name = std::ffi::OsString::from(".");
-    name.push(path.file_name().unwrap_or_default());
     // Process numbers repeat from one job to the next, and a killed job leaves its files behind.
     let time = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-    name.push(format!(".{time:x}-{:x}-{:x}{ending}", std::process::id(), COUNTER.fetch_add(1, Relaxed)));
+    format!("{time:x}-{:x}-{:x}", std::process::id(), COUNTER.fetch_add(1, Relaxed))
+}
+
+fn hidden_name(path: &Path, token: &str, ending: &str) -> PathBuf {
+    let mut name = std::ffi::OsString::from(".");
+    name.push(path.file_name().unwrap_or_default());
+    name.push(format!(".{token}{ending}"));
     path.with_file_name(name)
 }
 
 /// Where to write the file that will become `path`.
-pub(crate) fn partial_name(path: &Path) -> PathBuf {
-    hidden_name(path, PARTIAL)
+pub(crate) fn partial_name(path: &Path, token: &str) -> PathBuf {
+    hidden_name(path, token, PARTIAL)
 }
 
 /// The name that a partial file would have got.
@@ -53,7 +58,7 @@ pub(crate) fn publish(partial: &Path, path: &Path, replaced: &[PathBuf]) -> Resu
     let mut set_aside = Vec::new();
     let mut swap = || {
         for old in replaced.iter().filter(|old| exists(old)) {
-            let hidden = hidden_name(old, REPLACED);
+            let hidden = hidden_name(old, &new_token(), REPLACED);
             fs::rename(old, &hidden).at(old)?;
             set_aside.push((old, hidden));
         }

@@ -47,6 +47,7 @@ pub(crate) struct Section {
     pub(super) rules: Rules,
     /// Which format of the family, if the extension is not to decide.
     pub(super) format: Option<String>,
+    pub(super) subfiles: Option<usize>,
     pub(super) has_short_attributes: bool,
     /// What was asked for and cannot be done: the option, and why.
     refusal: Option<(String, String)>,

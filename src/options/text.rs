@@ -17,9 +17,9 @@ const MAX_LENGTH: u64 = 1 << 20;
 const ENGINE_TUNING: &str = "AggregationType AggregatorRatio AsyncOpen AsyncTasks AsyncWrite BeginStepPollingFrequencySecs \
     BufferChunkSize BufferGrowthFactor BufferVType BurstBufferDrain BurstBufferPath BurstBufferVerbose CollectiveMetadata \
     DirectIO DirectIOAlignBuffer DirectIOAlignOffset FlattenSteps FlushStepsCount GrowthFactor IgnoreFlattenSteps \
-    InitialBufferSize MaxBufferSize MaxOpenFilesAtOnce MaxShmSize MetadataThreads MinDeferredSize NodeLocal NumAggregators \
-    NumSubFiles OneLevelGatherRanksLimit OpenTimeoutSecs Profile ProfileUnits QueueFullPolicy QueueLimit StatsBlockSize \
-    StatsLevel StreamReader StripeSize SubStreams Threads UseOneTimeAttributes UseSelectiveMetadataAggregation verbose";
+    InitialBufferSize MaxBufferSize MaxOpenFilesAtOnce MaxShmSize MetadataThreads MinDeferredSize NodeLocal \
+    OneLevelGatherRanksLimit OpenTimeoutSecs Profile ProfileUnits QueueFullPolicy QueueLimit StatsBlockSize \
+    StatsLevel StreamReader StripeSize Threads UseOneTimeAttributes UseSelectiveMetadataAggregation verbose";
 
 pub(super) fn apply(text: &str, options: &mut Options) -> Result<()> {
     let value = match text.trim().strip_prefix('@') {
@@ -71,6 +71,7 @@ fn read_root(table: &mut Table<'_>, options: &mut Options) -> Result<()> {
         let Some(setting) = table.take(family.key()) else { continue };
         let mut section = Section::default();
         setting.table(|table| read_section(family, table, &mut section))?;
+        options.subfiles = section.subfiles.or(options.subfiles);
         options.sections.insert(family, section);
     }
     Ok(())
@@ -108,6 +109,12 @@ fn read_engine(table: &mut Table<'_>, section: &mut Section) -> Result<()> {
     }
     table.nested("parameters", |table| {
         table.ignore(ENGINE_TUNING);
+        for setting in
+            ["SubStreams", "NumAggregators", "NumSubFiles"].map(|name| table.take(name)).into_iter().flatten()
+        {
+            section.subfiles =
+                Some(setting.parse("a whole number")?).filter(|&count| count > 0).or(section.subfiles);
+        }
         // These change which steps a file has, so they cannot be passed over.
         for setting in ["AppendAfterSteps", "SelectSteps"].map(|name| table.take(name)).into_iter().flatten()
         {

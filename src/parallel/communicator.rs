@@ -56,13 +56,18 @@ impl dyn Communicator {
     /// Gives each rank its own of the `values` of rank 0, which has one for each.
     pub(crate) fn scatter<T: BorshSerialize + BorshDeserialize>(&self, values: Vec<T>) -> Result<T> {
         let mut values = values.into_iter();
-        let Some(own) = values.next().filter(|_| self.is_root()) else { return decode(&self.receive(0, COLLECTIVE)?) };
+        let Some(own) = values.next().filter(|_| self.is_root()) else {
+            return decode(&self.receive(0, COLLECTIVE)?);
+        };
         (1..).zip(values).try_for_each(|(rank, value)| self.send(rank, COLLECTIVE, &encode(&value)?))?;
         Ok(own)
     }
 
     /// Runs `work` on rank 0, and gives every rank its result, or the same error.
-    pub(crate) fn on_root<T: BorshSerialize + BorshDeserialize>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn on_root<T: BorshSerialize + BorshDeserialize>(
+        &self,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let outcome = self.is_root().then(|| work().map_err(|error| reason(&error)));
         let message = self.broadcast(outcome.as_ref().map_or(Ok(Vec::new()), encode)?)?;
         outcome.map_or_else(|| decode(&message), Ok)?.map_err(|reason| Error::Collective { reason })
@@ -78,10 +83,12 @@ pub(crate) fn reason(error: &Error) -> String {
 }
 
 pub(crate) fn encode(value: &impl BorshSerialize) -> Result<Vec<u8>> {
-    borsh::to_vec(value).map_err(|error| Error::Collective { reason: format!("a message cannot be sent: {error}") })
+    borsh::to_vec(value)
+        .map_err(|error| Error::Collective { reason: format!("a message cannot be sent: {error}") })
 }
 
 pub(crate) fn decode<T: BorshDeserialize>(message: &[u8]) -> Result<T> {
-    let out_of_step = |_| Error::Collective { reason: "the ranks call collective operations in different orders".into() };
+    let out_of_step =
+        |_| Error::Collective { reason: "the ranks call collective operations in different orders".into() };
     borsh::from_slice(message).map_err(out_of_step)
 }

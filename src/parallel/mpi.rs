@@ -42,7 +42,8 @@ impl MpiCommunicator {
             rank: communicator.rank() as usize,
             size: communicator.size() as usize,
             host: mpi::environment::processor_name().unwrap_or_default(),
-            owner: (mpi::environment::threading_support() != Threading::Multiple).then(|| thread::current().id()),
+            owner: (mpi::environment::threading_support() != Threading::Multiple)
+                .then(|| thread::current().id()),
             long_sends: Mutex::default(),
         })
     }

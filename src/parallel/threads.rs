@@ -22,10 +22,12 @@ pub struct ThreadCommunicator {
     mailboxes: Arc<[Mailbox]>,
 }
 
+/// By sender and tag.
+type Queues = HashMap<(usize, Tag), VecDeque<Vec<u8>>>;
+
 #[derive(Default)]
 struct Mailbox {
-    /// By sender and tag.
-    messages: Mutex<HashMap<(usize, Tag), VecDeque<Vec<u8>>>>,
+    messages: Mutex<Queues>,
     changed: Condvar,
     has_left: AtomicBool,
     /// The ranks that have waited for this one, and must hear if it leaves.
@@ -43,13 +45,19 @@ impl ThreadCommunicator {
     pub fn run<T: Send>(size: usize, work: impl Fn(Arc<dyn Communicator>) -> T + Sync) -> Vec<T> {
         std::thread::scope(|scope| {
             let work = &work;
-            let threads: Vec<_> = Self::group(size).into_iter().map(|rank| scope.spawn(move || work(Arc::new(rank)))).collect();
-            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            let threads: Vec<_> =
+                Self::group(size).into_iter().map(|rank| scope.spawn(move || work(Arc::new(rank)))).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
         })
     }
 
     fn mailbox(&self, rank: usize) -> Result<&Mailbox> {
-        self.mailboxes.get(rank).ok_or_else(|| Error::Collective { reason: format!("there is no rank {rank}") })
+        self.mailboxes
+            .get(rank)
+            .ok_or_else(|| Error::Collective { reason: format!("there is no rank {rank}") })
     }
 }
 

@@ -88,6 +88,12 @@ impl ParticlePatches {
         self.child_of_kind("record", name).map(Record::new)
     }
 
+    /// The rank that appended each patch. Only this library records it, and only if a rank other than 0 did.
+    pub fn writer_ranks(&self) -> Result<Option<Vec<u32>>> {
+        let load = |object: Object| Ok(RecordComponent::try_from(object)?.load()?.into_iter().collect());
+        self.descend(names::WRITER_RANK)?.map(load).transpose()
+    }
+
     /// The rows of each patch.
     pub fn rows(&self) -> Result<Vec<Range<usize>>> {
         let load = |name| self.record(name)?.scalar()?.converted().load::<u64>();

@@ -3,7 +3,9 @@
 use std::fmt;
 
 /// How a series stores its iterations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, borsh::BorshSerialize, borsh::BorshDeserialize,
+)]
 #[serde(rename_all = "camelCase")]
 pub enum Encoding {
     /// A file for each iteration.

@@ -33,6 +33,9 @@ pub(crate) const PARTICLE_PATCHES: &str = "particlePatches";
 pub(crate) const NUM_PARTICLES: &str = "numParticles";
 pub(crate) const NUM_PARTICLES_OFFSET: &str = "numParticlesOffset";
 
+/// Our addition to the patches: the rank that appended each. openPMD-api refuses further scalar records there.
+pub(crate) const WRITER_RANK: &str = "writer/rank";
+
 fn require(condition: bool, name: &str, reason: &'static str) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::IllegalName { name: name.into(), reason }) }
 }

@@ -34,7 +34,7 @@ impl<T: Element> ComponentWriter<T> {
 
     /// The shape so far.
     pub fn shape(&self) -> Result<Vec<usize>> {
-        let mut shape = self.lock()?.array(self.id).map(|array| array.shape.to_vec()).unwrap_or_default();
+        let mut shape = self.lock()?.array(self.id).map(|array| array.shape.clone()).unwrap_or_default();
         self.order.arrange(&mut shape);
         Ok(shape)
     }

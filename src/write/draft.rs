@@ -1,15 +1,20 @@
 //! An iteration being written: its tree of objects, and the backend writer that takes its values.
 
 mod array;
+mod parts;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use openpmd_core::engine::lock;
-use openpmd_core::{Backend, Entry, Writer};
+use openpmd_core::{Backend, Entry, Piece, Writer};
 
-pub(crate) use self::array::{Array, Store};
-use super::output::{BASE, Lease, Output};
+pub(crate) use self::array::{Appended, Array, Store};
+use self::parts::Parts;
+use super::output::{BASE, Output, Sink};
+use super::team::Ending;
 use crate::options::Rules;
 use crate::standard::names;
 use crate::{Attributes, Encoding, Error, Result};
@@ -32,14 +37,28 @@ pub(crate) struct Draft {
     rules: Arc<Rules>,
     /// The path of the iteration.
     root_path: String,
-    /// None once the iteration is closed or has failed.
-    lease: Option<Lease>,
+    folder: PathBuf,
+    parts: Option<Parts>,
+    /// None once the iteration has ended. A rank that has failed keeps its own until it can tell the others.
+    sink: Option<Sink>,
+    pub(crate) is_stored: bool,
     failure: Option<String>,
 }
 
+/// What closing adds to the objects that were declared.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Completion {
+    /// All that makes the iteration valid, and patches.
+    Full,
+    AsIs,
+}
+
+#[derive(Clone, Default, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub(crate) struct DraftObject {
     pub(crate) path: String,
     pub(crate) attributes: Attributes,
+    /// The attributes that are no defaults.
+    pub(crate) set_by_caller: Vec<Cow<'static, str>>,
     pub(crate) children: BTreeMap<String, Id>,
     pub(crate) array: Option<Array>,
     /// A record without components is not valid openPMD, so it is left out. Patches count as one.
@@ -52,15 +71,12 @@ impl Draft {
         let path =
             if locked.encoding == Encoding::VariableBased { BASE.into() } else { format!("{BASE}/{index}") };
         let mut objects = Vec::with_capacity(64);
-        objects.push(DraftObject {
-            path,
-            attributes,
-            children: BTreeMap::new(),
-            array: None,
-            is_record: false,
-        });
+        objects.push(DraftObject { path, attributes, ..DraftObject::default() });
         Ok(Self {
-            lease: Some(locked.begin(index)?),
+            sink: Some(locked.begin(index)?),
+            folder: locked.folder(),
+            parts: None,
+            is_stored: false,
             index,
             backend: locked.backend.clone(),
             species: BTreeMap::new(),
@@ -75,7 +91,7 @@ impl Draft {
     }
 
     pub(crate) fn check_open(&self) -> Result<()> {
-        self.writer().map(drop)
+        if self.sink.is_some() && self.failure.is_none() { Ok(()) } else { Err(self.why_closed()) }
     }
 
     fn why_closed(&self) -> Error {
@@ -90,26 +106,86 @@ impl Draft {
 
     /// Calls the backend in a way that, if it fails, ends the iteration.
     pub(crate) fn write<T>(&mut self, call: impl FnOnce(&mut dyn Writer) -> Result<T>) -> Result<T> {
-        let Some(lease) = &mut self.lease else { return Err(self.why_closed()) };
+        let Some(Sink::Own(lease)) = &mut self.sink else { return Err(self.why_closed()) };
         call(&mut *lease.writer).inspect_err(|error| self.fail(error))
     }
 
-    pub(super) fn writer(&self) -> Result<&dyn Writer> {
-        self.lease.as_ref().map(|lease| &*lease.writer).ok_or_else(|| self.why_closed())
+    fn store_pieces(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
+        match &mut self.sink {
+            Some(Sink::Shared(share)) => share.store(pieces).inspect_err(|error| self.fail(error)),
+            _ => self.write(|writer| writer.store(pieces)),
+        }
+    }
+
+    /// None on one of several ranks, since only the merged draft has the writer.
+    pub(super) fn writer(&self) -> Option<&dyn Writer> {
+        if let Some(Sink::Own(lease)) = &self.sink { Some(&*lease.writer) } else { None }
+    }
+
+    /// This rank's number and the number of ranks.
+    pub(crate) fn rank_and_size(&self) -> (usize, usize) {
+        let Some(Sink::Shared(share)) = &self.sink else { return (0, 1) };
+        (share.team.communicator.rank(), share.team.communicator.size())
     }
 
     fn fail(&mut self, error: &Error) {
-        self.failure = Some(error.to_string());
-        self.abandon(false);
+        self.failure.get_or_insert_with(|| error.to_string());
+        if self.writer().is_some() {
+            self.abandon(false);
+        }
     }
 
     pub(crate) fn abandon(&mut self, is_deliberate: bool) {
-        if let Some(lease) = self.lease.take() {
-            if !is_deliberate {
-                tracing::warn!("iteration {} was not closed, and is not stored", self.index);
-            }
-            lock(&self.output).abandon(self.index, lease, is_deliberate);
+        if self.sink.is_some() && !is_deliberate {
+            tracing::warn!("iteration {} was not closed, and is not stored", self.index);
         }
+        if let Some(Sink::Own(lease)) = self.sink.take_if(|sink| matches!(sink, Sink::Own(_))) {
+            return lock(&self.output).abandon(self.index, lease, is_deliberate);
+        }
+        // Closing the series reports it.
+        let _ = self.end_share(if is_deliberate {
+            Ending::Discard
+        } else {
+            Ending::Fail("has dropped it".into())
+        });
+    }
+
+    /// Stores the iteration, together with the other ranks if there are any.
+    pub(crate) fn close(&mut self, completion: Completion) -> Result<()> {
+        let prepared = self.check_open().and_then(|()| self.store_parts());
+        if matches!(self.sink, Some(Sink::Shared(_))) {
+            return self.end_share(Ending::Close(completion));
+        }
+        prepared?;
+        if !self.is_settled && completion == Completion::Full {
+            // The standard wants the groups that the series names, even if they are empty.
+            self.group(names::MESHES_PATH)?;
+            self.group(names::PARTICLES_PATH)?;
+            self.complete_species()?;
+        }
+        self.commit()
+    }
+
+    fn end_share(&mut self, ending: Ending) -> Result<()> {
+        let Some(Sink::Shared(share)) = self.sink.take() else { return Ok(()) };
+        let ending = self
+            .failure
+            .as_ref()
+            .map_or(ending, |failure| Ending::Fail(format!("could not write ({failure})")));
+        let is_close = matches!(ending, Ending::Close(_));
+        let outcome = share.end(self, ending);
+        self.is_stored = is_close && outcome.is_ok();
+        let mut output = lock(&self.output);
+        output.open.remove(&self.index);
+        output.stored.extend(self.is_stored.then_some(self.index));
+        output.dropped.extend(outcome.is_err().then_some(self.index));
+        outcome
+    }
+
+    /// Those of the root, and of the group of all iterations.
+    pub(super) fn series_attributes(&self) -> (Arc<Attributes>, Attributes) {
+        let output = lock(&self.output);
+        (output.attributes.clone(), output.base_attributes.clone())
     }
 
     pub(crate) fn find(&self, parent: Id, name: &str) -> Option<Id> {
@@ -130,13 +206,7 @@ impl Draft {
         self.backend.check_name(name)?;
         let (id, path) = (self.objects.len(), names::join(&self.objects[parent].path, name));
         self.objects[parent].children.insert(name.into(), id);
-        self.objects.push(DraftObject {
-            path,
-            attributes: Attributes::new(),
-            children: BTreeMap::new(),
-            array: None,
-            is_record: false,
-        });
+        self.objects.push(DraftObject { path, ..DraftObject::default() });
         Ok(id)
     }
 
@@ -156,14 +226,11 @@ impl Draft {
 
     /// Stores the tree and publishes the iteration. If the backend refuses a name, a type or an attribute, the
     /// iteration stays open.
-    pub(crate) fn commit(&mut self) -> Result<()> {
+    fn commit(&mut self) -> Result<()> {
         let _span = tracing::debug_span!("commit", index = self.index).entered();
         self.is_settled = true;
         (0..self.objects.len()).try_for_each(|id| self.settle_array(id))?;
-        let (root, mut base) = {
-            let output = lock(&self.output);
-            (output.attributes.clone(), output.base_attributes.clone())
-        };
+        let (root, mut base) = self.series_attributes();
         if self.encoding == Encoding::VariableBased {
             base.extend(self.objects[ITERATION].attributes.clone());
         }
@@ -181,14 +248,22 @@ impl Draft {
                 Entry { path: &object.path, attributes: &object.attributes, dataset }
             }))
             .collect();
-        let Some(mut lease) = self.lease.take() else { return self.check_open() };
+        let Some(Sink::Own(mut lease)) = self.sink.take() else { return Err(self.why_closed()) };
         if let Err(error) = lease.writer.commit(&entries) {
-            self.lease = Some(lease);
+            self.sink = Some(Sink::Own(lease));
             if !matches!(error, Error::InvalidAttribute { .. }) {
                 self.fail(&error);
             }
             return Err(error);
         }
-        lock(&self.output).finish(self.index, lease, &root)
+        lock(&self.output).finish(self.index, lease, &root)?;
+        self.is_stored = true;
+        Ok(())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        self.abandon(false);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use openpmd_core::engine::lock;
 
-use super::draft::{Draft, ITERATION};
+use super::draft::{Completion, Draft, ITERATION};
 use super::output::Output;
 use crate::read::deref_to;
 use crate::standard::names;
@@ -64,15 +64,11 @@ impl IterationWriter {
     /// After [`Error::Misaligned`](crate::Error::Misaligned) or
     /// [`Error::InvalidAttribute`](crate::Error::InvalidAttribute) the iteration is still open, with all its
     /// values: mend it and close again. After a failed write it is not stored, and earlier ones are unharmed.
+    ///
+    /// With a communicator this is collective, as are discarding and dropping. Any failure is then an
+    /// [`Error::Collective`](crate::Error::Collective) on all ranks, and the iteration is given up.
     pub fn close(&self) -> Result<()> {
-        let mut draft = self.lock()?;
-        if !draft.is_settled {
-            // The standard wants the groups that the series names, even if they are empty.
-            draft.group(names::MESHES_PATH)?;
-            draft.group(names::PARTICLES_PATH)?;
-            draft.complete_species()?;
-        }
-        draft.commit()
+        lock(&self.draft).close(Completion::Full)
     }
 
     /// Gives the iteration up on purpose. Its number can be used again.

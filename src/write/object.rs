@@ -30,7 +30,7 @@ impl ObjectWriter {
         let (mut draft, value) = (self.lock()?, value.into());
         let object = &draft.objects[self.id];
         check_attribute(&*draft.backend, &object.path, &object.attributes, name, &value)?;
-        draft.writer()?.forced_type(&object.path, name, &value)?;
+        draft.writer().map(|writer| writer.forced_type(&object.path, name, &value)).transpose()?;
         let is_data = object.is_record || object.array.is_some();
         let is_layout = (is_data && matches!(name, names::VALUE | names::SHAPE))
             || (is_data && Grid::fixes(name) && object.attributes.get(name).is_some_and(|old| *old != value))
@@ -69,7 +69,11 @@ impl ObjectWriter {
                 format_args!("has a length of {needed}, unlike {value}"),
             ));
         }
-        draft.objects[self.id].attributes.insert(name.to_owned().into(), value);
+        let object = &mut draft.objects[self.id];
+        object.attributes.insert(name.to_owned().into(), value);
+        if !object.set_by_caller.iter().any(|other| other == name) {
+            object.set_by_caller.push(name.to_owned().into());
+        }
         Ok(())
     }
 

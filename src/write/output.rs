@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use openpmd_core::{Backend, Commits, Context, Entry, IoContext, Writer};
 
+use super::team::{Share, Team};
 use crate::files::{Pattern, publish};
 use crate::options::Rules;
 use crate::standard::names;
@@ -16,7 +17,9 @@ pub(crate) struct Output {
     pub(crate) context: Context,
     pub(super) rules: Arc<Rules>,
     pub(crate) encoding: Encoding,
-    target: Target,
+    pub(super) target: Target,
+    /// Part of the names of this writer's hidden files.
+    pub(super) token: String,
     /// The files of the series that this one overwrites. They go when it has an iteration of its own.
     pub(crate) replaced: Vec<PathBuf>,
     /// Shared with the iteration that is being committed.
@@ -31,6 +34,8 @@ pub(crate) struct Output {
 }
 
 pub(super) enum Target {
+    /// Several ranks write the series, and rank 0 has its files.
+    Team(Arc<Team>),
     Numbered(Pattern),
     Single {
         path: PathBuf,
@@ -39,6 +44,12 @@ pub(super) enum Target {
         /// Whether this run made the file, and has committed nothing to it.
         is_blank: bool,
     },
+}
+
+/// What takes the values of an iteration.
+pub(crate) enum Sink {
+    Own(Lease),
+    Shared(Box<Share>),
 }
 
 /// A backend writer, and the hidden name of its file if that is not published yet.
@@ -71,6 +82,7 @@ impl Output {
             rules: Arc::new(rules),
             encoding,
             target,
+            token: publish::new_token(),
             replaced: Vec::new(),
             attributes: Arc::new(attributes),
             base_attributes: Attributes::new(),
@@ -83,41 +95,42 @@ impl Output {
 
     pub(super) fn location(&self) -> PathBuf {
         match &self.target {
+            Target::Team(team) => team.location.clone(),
             Target::Numbered(pattern) => pattern.to_path(),
             Target::Single { path, .. } => path.clone(),
         }
     }
 
-    pub(super) fn begin(&mut self, index: u64) -> Result<Lease> {
+    pub(super) fn folder(&self) -> PathBuf {
+        self.location().parent().map(Path::to_path_buf).unwrap_or_default()
+    }
+
+    pub(super) fn begin(&mut self, index: u64) -> Result<Sink> {
         let exists = |object: String| Error::AlreadyExists { object, remedy: "an iteration is written once" };
         if self.stored.contains(&index) || self.open.contains(&index) {
             return Err(exists(format!("iteration {index} of {}", self.location().display())));
         }
-        let lease = match &mut self.target {
+        let sink = match &mut self.target {
+            Target::Team(team) => Sink::Shared(Box::new(team.clone().begin(index, self)?)),
             Target::Numbered(pattern) => {
                 let path = pattern.path(index);
                 if publish::exists(&path) && !self.replaced.contains(&path) {
                     return Err(exists(path.display().to_string()));
                 }
-                let partial = publish::partial_name(&path);
-                Lease {
-                    writer: self.backend.create(&partial, Commits::Single, &self.context)?,
-                    partial: Some(partial),
-                }
+                let partial = publish::partial_name(&path, &self.token);
+                let writer = self.backend.create(&partial, Commits::Single, &self.context)?;
+                Sink::Own(Lease { writer, partial: Some(partial) })
             }
-            Target::Single { path, writer, .. } => writer.take().ok_or_else(|| match self.open.first() {
-                Some(other) => Error::invalid_use(
-                    path.display(),
-                    format_args!(
-                        "iteration {other} is still open; only a file-based series (with %T) can have several"
-                    ),
-                ),
-                None => Error::Closed { object: path.display().to_string() },
-            })?,
+            Target::Single { path, writer, .. } => {
+                Sink::Own(writer.take().ok_or_else(|| match self.open.first() {
+                    Some(&other) => still_open(path, other),
+                    None => Error::Closed { object: path.display().to_string() },
+                })?)
+            }
         };
         self.open.insert(index);
         self.dropped.remove(&index);
-        Ok(lease)
+        Ok(sink)
     }
 
     /// Takes back the writer of an iteration that it has committed with the series' `attributes`.
@@ -125,7 +138,7 @@ impl Output {
         self.open.remove(&index);
         let published = match &self.target {
             Target::Numbered(pattern) => self.publish(lease, &pattern.path(index)),
-            Target::Single { .. } => self.publish_single(lease),
+            _ => self.publish_single(lease),
         };
         if published.is_err() {
             self.dropped.insert(index);
@@ -144,8 +157,8 @@ impl Output {
         }
         lease.writer.discard();
         match &mut self.target {
-            Target::Numbered(_) => remove_quietly(lease, None),
             Target::Single { writer, .. } => *writer = Some(lease),
+            _ => remove_quietly(lease, None),
         }
     }
 
@@ -175,6 +188,9 @@ impl Output {
     }
 
     pub(super) fn close(&mut self) -> Result<()> {
+        if let Target::Team(team) = &self.target {
+            return team.close(self);
+        }
         if self.open.is_empty() && (self.dropped.is_empty() || !self.stored.is_empty()) {
             self.close_files()?;
         }
@@ -204,6 +220,12 @@ impl Output {
         let path = path.clone();
         self.publish(lease, &path)
     }
+}
+
+pub(super) fn still_open(path: &Path, other: u64) -> Error {
+    let reason =
+        format!("iteration {other} is still open; only a file-based series (with %T) can have several");
+    Error::invalid_use(path.display(), reason)
 }
 
 /// The group of all iterations.
@@ -238,6 +260,11 @@ fn remove_quietly(lease: Lease, path: Option<&Path>) {
 
 impl Drop for Output {
     fn drop(&mut self) {
+        if let Target::Team(team) = &self.target
+            && let Err(error @ Error::Collective { .. }) = team.close(self)
+        {
+            tracing::warn!("a dropped series could not be closed: {error}");
+        }
         if let Target::Single { path, writer, is_blank } = &mut self.target
             && let Some(lease) = writer.take()
         {

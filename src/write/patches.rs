@@ -2,7 +2,7 @@
 
 use ndarray::ArrayView1;
 
-use super::draft::{Array, Draft, Id, Store};
+use super::draft::{Appended, Array, Draft, Id, Store};
 use crate::standard::names;
 use crate::{Attribute, Datatype, Element, Result, ValueRange};
 
@@ -11,7 +11,7 @@ type Bounds = Vec<Option<(f64, f64)>>;
 
 impl Draft {
     /// Gives a species one patch for each of its `blocks`, unless it has patches or its positions are not joined.
-    pub(super) fn derive_patches(&mut self, species: Id, blocks: &[usize]) -> Result<()> {
+    pub(super) fn derive_patches(&mut self, species: Id, blocks: &[Appended]) -> Result<()> {
         let (Some(position), Some(offset)) =
             (self.find(species, names::POSITION), self.find(species, names::POSITION_OFFSET))
         else {
@@ -56,11 +56,15 @@ impl Draft {
             }
         }
 
-        let counts: Vec<u64> = blocks.iter().map(|&rows| rows as u64).collect();
+        let counts: Vec<u64> = blocks.iter().map(|block| block.rows as u64).collect();
         let starts: Vec<u64> =
             counts.iter().scan(0, |total, &count| Some(std::mem::replace(total, *total + count))).collect();
         self.store_patch_record(species, names::NUM_PARTICLES, &counts, 1.0)?;
         self.store_patch_record(species, names::NUM_PARTICLES_OFFSET, &starts, 1.0)?;
+        if blocks.iter().any(|block| block.rank > 0) {
+            let ranks: Vec<u32> = blocks.iter().map(|block| block.rank).collect();
+            self.store_patch_record(species, names::WRITER_RANK, &ranks, 1.0)?;
+        }
         for (axis, unit, (offsets, extents)) in boxes {
             self.store_patch_record(species, &format!("offset/{axis}"), &offsets, unit)?;
             self.store_patch_record(species, &format!("extent/{axis}"), &extents, unit)?;

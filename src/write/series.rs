@@ -61,16 +61,17 @@ impl SeriesWriter {
         let encoding = encoding_for(&path, pattern.is_some(), options.encoding)?;
         let attributes = default_attributes(encoding, pattern.as_ref());
         create_folder_of(&path)?;
+        let token = publish::new_token();
         let target = if let Some(pattern) = pattern {
             Target::Numbered(pattern)
         } else {
-            let partial = (!replaced.is_empty()).then(|| publish::partial_name(&path));
+            let partial = (!replaced.is_empty()).then(|| publish::partial_name(&path, &token));
             let writer =
                 backend.create(partial.as_ref().unwrap_or(&path), encoding.commits(), &options.context)?;
             Target::Single { path, writer: Some(Lease { writer, partial }), is_blank: true }
         };
         let mut output = Output::new(backend, (options.context, rules), encoding, target, attributes);
-        output.replaced = replaced;
+        (output.replaced, output.token) = (replaced, token);
         Ok(Self { output: Arc::new(Mutex::new(output)) })
     }
 

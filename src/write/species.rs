@@ -1,9 +1,11 @@
 //! A particle species being written.
 
-use ndarray::AsArray;
-use openpmd_core::engine::View;
+use std::ops::Range;
 
-use super::draft::{Array, Draft, Id, Store};
+use ndarray::AsArray;
+use openpmd_core::engine::{View, lock};
+
+use super::draft::{Appended, Array, Draft, Id, Store};
 use crate::read::deref_to;
 use crate::standard::names;
 use crate::{
@@ -56,6 +58,33 @@ impl SpeciesWriter {
     /// If it is refused, nothing is added.
     #[allow(clippy::needless_pass_by_value, reason = "rows are built in the call")]
     pub fn append(&self, rows: Rows<'_>) -> Result<()> {
+        self.append_to(None, &rows)
+    }
+
+    /// As [`append`](Self::append), for threads that append at the same time. Rows are ordered by `part`, such
+    /// as the number of a tile, and then by appending. They follow those of plain appends, and are kept in a
+    /// bounded buffer, and then in a scratch file, until the iteration is closed.
+    #[allow(clippy::needless_pass_by_value, reason = "rows are built in the call")]
+    pub fn append_part(&self, part: u64, rows: Rows<'_>) -> Result<()> {
+        self.append_to(Some(part), &rows)
+    }
+
+    /// Which of the species' rows this rank appended. That is known once the iteration is closed.
+    pub fn appended_rows(&self) -> Result<Range<usize>> {
+        let draft = lock(&self.draft);
+        if !draft.is_stored {
+            return Err(Error::invalid_use(
+                &draft.objects[self.id].path,
+                "rows have no place until the iteration is closed",
+            ));
+        }
+        let mut joined = draft
+            .particle_arrays(self.id)
+            .filter(|(_, array)| array.joined_axis.is_some() && !array.follows_species());
+        Ok(joined.next().map_or(0..0, |(_, array)| array.first_row..array.first_row + array.shape[0]))
+    }
+
+    fn append_to(&self, part: Option<u64>, rows: &Rows<'_>) -> Result<()> {
         let mut draft = self.lock()?;
         let length = |(_, values): &(&str, View<'_>)| values.extent()[0];
         if rows.columns.windows(2).any(|pair| length(&pair[0]) != length(&pair[1])) {
@@ -63,7 +92,7 @@ impl SpeciesWriter {
             return Err(Error::UnequalColumns { species: draft.objects[self.id].path.clone(), lengths });
         }
         if draft.species[&self.id].is_empty() {
-            draft.declare_columns(self.id, &rows)?;
+            draft.declare_columns(self.id, rows)?;
         }
         let known = &draft.species[&self.id];
         let store = |(position, (path, id)): (usize, &(String, Id))| {
@@ -79,7 +108,10 @@ impl SpeciesWriter {
                 found: rows.columns.iter().map(|(path, _)| (*path).into()).collect(),
             });
         };
-        draft.store(stores)
+        match part {
+            Some(part) => draft.defer(part, &stores),
+            None => draft.store(stores),
+        }
     }
 
     /// Gives all particles one value, however many there will be.
@@ -211,7 +243,7 @@ impl Draft {
     }
 
     /// The number of particles, and the lengths of the blocks in which they were appended.
-    fn check_alignment(&self, species: Id) -> Result<(usize, Vec<usize>)> {
+    fn check_alignment(&self, species: Id) -> Result<(usize, Vec<Appended>)> {
         let (mut first, mut first_joined) = (None, None);
         for (id, array) in self.particle_arrays(species).filter(|(_, array)| !array.follows_species()) {
             let misaligned = |other: Id, reason| {
@@ -230,9 +262,13 @@ impl Draft {
                 if let Some((number, (a, b))) =
                     blocks.iter().zip(&array.appended).enumerate().find(|(_, (a, b))| a != b)
                 {
+                    let describe = |block: &Appended| match block.rank {
+                        0 => format!("{} rows", block.rows),
+                        rank => format!("{} rows of rank {rank}", block.rows),
+                    };
                     return misaligned(
                         other,
-                        format!("block {number} has {a} rows in one and {b} in the other"),
+                        format!("block {number} has {} in one and {} in the other", describe(a), describe(b)),
                     );
                 }
             }

@@ -32,6 +32,7 @@ pub mod model;
 pub mod particles;
 pub mod refusals;
 mod strides;
+pub mod team;
 pub mod types;
 
 pub use format::{Case, Format};
@@ -62,6 +63,7 @@ macro_rules! contract_tests {
             refusals: bad_stores_change_nothing, bad_rows_change_nothing, misaligned_records_can_be_mended,
                 bad_declarations_change_nothing, layout_attributes_are_protected, closed_handles_refuse,
                 a_change_of_type_loses_nothing;
+            team: ranks_write_together, threads_append_in_the_order_of_their_parts;
             types: every_type_is_carried_or_refused, extreme_values_keep_their_bits;
         }
     };

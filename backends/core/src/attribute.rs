@@ -14,7 +14,7 @@ pub type Attributes = BTreeMap<Cow<'static, str>, Attribute>;
 /// The value of an attribute.
 ///
 /// Formats blur the line between a single value and a list of one, so the accessors take either.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, borsh::BorshSerialize, borsh::BorshDeserialize)]
 #[serde(untagged)]
 pub enum Attribute {
     /// One number.
@@ -95,7 +95,7 @@ impl fmt::Display for Attribute {
 }
 
 /// A list of numbers whose type is known at run time.
-#[derive(Clone, Eq)]
+#[derive(Clone, Eq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub struct Values {
     datatype: Datatype,
     bytes: Vec<u8>,

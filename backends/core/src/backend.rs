@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use crate::engine::View;
 use crate::{
-    Attribute, Attributes, Context, Dataset, DatasetOptions, Datatype, Dims, Error, Result, ValueRange,
+    Attribute, Attributes, Context, Contributor, Dataset, DatasetOptions, Datatype, Destination, Dims, Error,
+    RemotePiece, Result, Seat, ValueRange,
 };
 
 /// A file format. A "file" may be a folder, as in BP.
@@ -34,6 +35,17 @@ pub trait Backend: Send + Sync {
     /// Fails if the format reserves this name of a group or dataset, so that the caller learns it when giving it.
     fn check_name(&self, _name: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// Lets one of several ranks write its values for the next commit at once. The file at `path` may not have
+    /// been created yet. None if the format has to know all pieces first.
+    fn contribute(
+        &self,
+        _path: &Path,
+        _seat: Seat,
+        _context: &Context,
+    ) -> Result<Option<Box<dyn Contributor>>> {
+        Ok(None)
     }
 
     /// Fails if the format cannot hold this attribute, so that the caller learns it when setting it.
@@ -145,6 +157,8 @@ pub struct Piece<'a> {
     pub offset: Dims,
     /// The values, at any strides.
     pub values: View<'a>,
+    /// The rank that they come from.
+    pub rank: u32,
 }
 
 /// A group or dataset in a commit.
@@ -183,6 +197,19 @@ pub trait Writer: Send {
     /// Writes or copies values. Where pieces overlap, the later one counts. A failure to write may be
     /// reported by a later call, at the latest by `commit`.
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()>;
+
+    /// Takes all pieces of a dataset that ranks hold or have written, in the order in which they count, and
+    /// tells for each where its rank has to write it: nowhere, if it has a ticket. Pieces without one are
+    /// disjoint. The ranks have written them by the time of the commit.
+    ///
+    /// With none for an answer, the values are sent to this rank and [stored](Self::store).
+    fn place(
+        &mut self,
+        _dataset: DatasetId,
+        _pieces: &[RemotePiece],
+    ) -> Result<Option<Vec<Vec<Destination>>>> {
+        Ok(None)
+    }
 
     /// The range of each piece stored in a dataset so far, in order, as readers will get the values.
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>>;

@@ -1,7 +1,7 @@
 //! The choice of compression. Each backend stores it in the form that its format's other readers decode.
 
 /// A way to compress a dataset.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 #[non_exhaustive]
 pub enum Codec {
     /// Blosc: a shuffle, then a compressor at a level from 1 to 9. Lossless.
@@ -43,7 +43,7 @@ pub enum Codec {
 }
 
 /// The compressor inside Blosc.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 #[allow(missing_docs, reason = "these are their names")]
 pub enum BloscCompressor {
     BloscLz,
@@ -53,7 +53,7 @@ pub enum BloscCompressor {
 }
 
 /// How Blosc brings the like parts of neighbouring values together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub enum Shuffle {
     /// Not at all.
     None,
@@ -64,7 +64,7 @@ pub enum Shuffle {
 }
 
 /// What ZFP holds fixed.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub enum ZfpMode {
     /// The greatest absolute error.
     Accuracy(f64),

@@ -8,7 +8,7 @@ use crate::engine::BoxIndex;
 use crate::{Datatype, Dims, Error, MAX_RANK, Region, Result, Storage, ValueRange, volume};
 
 /// A box that was written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub struct Chunk {
     /// The cells.
     #[serde(flatten)]

@@ -3,7 +3,7 @@
 use crate::Codec;
 
 /// The storage of one dataset. A backend ignores what has no meaning in its format.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 #[non_exhaustive]
 #[must_use]
 pub struct DatasetOptions {
@@ -21,7 +21,7 @@ pub struct DatasetOptions {
 }
 
 /// The layout of an HDF5 dataset.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub enum Chunking {
     /// Whatever suits the way in which the dataset is written.
     #[default]

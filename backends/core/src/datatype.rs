@@ -21,7 +21,7 @@ pub struct Char(pub i8);
 macro_rules! datatypes {
     ($($variant:ident, $type:ty, $name:literal;)*) => {
         /// The element type of a component or attribute.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, borsh::BorshSerialize, borsh::BorshDeserialize)]
         pub enum Datatype {
             $(#[doc = concat!("`", stringify!($type), "`")] $variant,)*
         }

@@ -11,6 +11,7 @@ mod memory;
 mod parallel;
 mod partition;
 mod read;
+mod spool;
 mod strided;
 mod summary;
 mod view;
@@ -24,6 +25,7 @@ pub use memory::{Buffer, zeroed};
 pub use parallel::{for_each, map};
 pub use partition::{overlap, partition};
 pub use read::{Plan, fill, verify};
+pub use spool::Spool;
 pub use summary::Summary;
 pub use view::{View, ViewMut};
 

@@ -21,6 +21,7 @@ mod number;
 mod region;
 mod scalar;
 mod storage;
+mod team;
 mod tree;
 
 pub use attribute::{Attribute, Attributes, Values};
@@ -38,4 +39,5 @@ pub use number::Number;
 pub use region::{Dims, MAX_RANK, Region, volume};
 pub use scalar::{Scalar, ValueRange};
 pub use storage::{DataFile, Storage};
+pub use team::{Contributor, Destination, Receipt, RemotePiece, Seat};
 pub use tree::{LazyDataset, MAX_DEPTH, Tree};

@@ -201,3 +201,15 @@ impl serde::Serialize for Region {
         serializer.collect_map([("offset", self.offset()), ("extent", self.extent())])
     }
 }
+
+impl borsh::BorshSerialize for Region {
+    fn serialize<W: std::io::Write>(&self, writer: &mut W) -> std::io::Result<()> {
+        self.ranges().collect::<SmallVec<[_; 3]>>().as_slice().serialize(writer)
+    }
+}
+
+impl borsh::BorshDeserialize for Region {
+    fn deserialize_reader<R: std::io::Read>(reader: &mut R) -> std::io::Result<Self> {
+        Vec::<Range<usize>>::deserialize_reader(reader).map(Self::from_iter)
+    }
+}

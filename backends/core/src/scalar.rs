@@ -8,7 +8,7 @@ use crate::number::Numeric;
 use crate::{Complex, Datatype, Element, Number, with_element};
 
 /// One value of any [`Datatype`]. Scalars are equal when their types and bits are, so a NaN equals itself.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub struct Scalar {
     datatype: Datatype,
     bytes: [u8; 32],
@@ -107,7 +107,7 @@ impl Serialize for Scalar {
 }
 
 /// The least and the greatest value in a block, NaNs aside.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub struct ValueRange {
     datatype: Datatype,
     // Half the size of two scalars, since block tables hold many of these.

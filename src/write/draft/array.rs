@@ -1,25 +1,37 @@
 //! The arrays of a draft: declaring, growing and storing.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use openpmd_core::engine::View;
 use openpmd_core::{DatasetId, DatasetOptions, DatasetSpec, Dims, MAX_RANK, Piece, volume};
 use smallvec::SmallVec;
 
 use super::{Draft, Id};
 use crate::standard::names;
+use crate::write::output::Sink;
 use crate::{Datatype, Error, JOINED, Region, Result, Scalar};
 
 /// A component of a draft, with its axes in the stored order.
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Array {
     pub(crate) datatype: Datatype,
-    pub(crate) shape: Dims,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) has_grown: bool,
     pub(crate) joined_axis: Option<usize>,
-    /// The length of each non-empty block appended along the joined axis.
-    pub(crate) appended: Vec<usize>,
+    /// The non-empty blocks appended along the joined axis.
+    pub(crate) appended: Vec<Appended>,
+    /// Where this rank's rows begin among those of all, once the iteration is closed.
+    pub(crate) first_row: usize,
     pub(crate) constant: Option<Scalar>,
     /// The backend learns of an array with its first values, since an empty one is stored as a constant.
     pub(crate) dataset: Option<DatasetId>,
     /// In place of the series' options.
     pub(crate) options: Option<DatasetOptions>,
+}
+
+#[derive(Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Appended {
+    pub(crate) rank: u32,
+    pub(crate) rows: usize,
 }
 
 /// Values for an array: at an offset, or after the rows so far.
@@ -32,8 +44,7 @@ pub(crate) struct Store<'a> {
 impl Array {
     /// `shape` may have [`JOINED`] for one axis.
     pub(crate) fn new(datatype: Datatype, shape: &[usize]) -> Self {
-        let (joined_axis, mut shape) =
-            (shape.iter().position(|&side| side == JOINED), Dims::from_slice(shape));
+        let (joined_axis, mut shape) = (shape.iter().position(|&side| side == JOINED), shape.to_vec());
         if let Some(axis) = joined_axis {
             shape[axis] = 0;
         }
@@ -42,6 +53,8 @@ impl Array {
             shape,
             joined_axis,
             appended: Vec::new(),
+            has_grown: false,
+            first_row: 0,
             constant: None,
             dataset: None,
             options: None,
@@ -53,7 +66,7 @@ impl Array {
     }
 
     /// Whether `shape` equals this array's along all but the joined axis.
-    fn has_cross_section(&self, shape: &[usize]) -> bool {
+    pub(crate) fn has_cross_section(&self, shape: &[usize]) -> bool {
         let mut axes = self.shape.iter().zip(shape).enumerate();
         self.shape.len() == shape.len() && axes.all(|(axis, (a, b))| a == b || self.joined_axis == Some(axis))
     }
@@ -125,9 +138,14 @@ impl Draft {
 
     /// A component cannot be taken back, so one that the format would refuse at the commit must not get in.
     pub(crate) fn check_storable(&self, path: &str, array: &Array) -> Result<()> {
-        let Some(value) = array.constant else { return self.writer()?.check_dataset(path, array.datatype) };
+        let Some(value) = array.constant else {
+            return self.writer().map_or(Ok(()), |writer| writer.check_dataset(path, array.datatype));
+        };
         self.backend.check_attribute(path, names::VALUE, &value.into())?;
-        match self.writer()?.forced_type(path, names::VALUE, &value.into())? {
+        match self
+            .writer()
+            .map_or(Ok(None), |writer| writer.forced_type(path, names::VALUE, &value.into()))?
+        {
             Some(expected) if !expected.is_stored_like(array.datatype) => {
                 Err(Error::WrongType { object: path.into(), expected, found: array.datatype })
             }
@@ -164,8 +182,17 @@ impl Draft {
                 format_args!("it cannot shrink from {:?} to {shape:?}", array.shape),
             ));
         }
-        array.shape = Dims::from_slice(shape);
-        array.dataset.map_or(Ok(()), |dataset| self.write(|writer| writer.resize(dataset, shape)))
+        (array.shape, array.has_grown) = (shape.into(), true);
+        self.announce_shape(id)
+    }
+
+    fn announce_shape(&mut self, id: Id) -> Result<()> {
+        match (&mut self.sink, &self.objects[id].array) {
+            (Some(Sink::Own(lease)), Some(Array { dataset: Some(dataset), shape, .. })) => {
+                lease.writer.resize(*dataset, shape).inspect_err(|error| self.fail(error))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Stores all of the values or, if any do not fit their arrays, none.
@@ -174,7 +201,7 @@ impl Draft {
         let mut stores: SmallVec<[Store<'a>; 1]> = stores.into_iter().collect();
         stores.iter().try_for_each(|store| self.check_store(store))?;
         stores.retain(|store| !store.values.extent().contains(&0));
-        stores.iter().try_for_each(|store| self.announce(store.id))?;
+        stores.iter().try_for_each(|store| self.announce(store.id).map(drop))?;
 
         let mut pieces = SmallVec::<[Piece<'a>; 1]>::with_capacity(stores.len());
         for Store { id, offset, values } in stores {
@@ -184,16 +211,15 @@ impl Draft {
             if let Some(axis) = array.joined_axis {
                 offset[axis] = array.shape[axis];
                 array.shape[axis] += values.extent()[axis];
-                array.appended.push(values.extent()[axis]);
-                let shape = array.shape.clone();
-                self.write(|writer| writer.resize(dataset, &shape))?;
+                array.appended.push(Appended { rank: 0, rows: values.extent()[axis] });
+                self.announce_shape(id)?;
             }
-            pieces.push(Piece { dataset, offset, values });
+            pieces.push(Piece { dataset, offset, values, rank: 0 });
         }
-        self.write(|writer| writer.store(&pieces))
+        self.store_pieces(&pieces)
     }
 
-    fn check_store(&self, Store { id, offset, values }: &Store<'_>) -> Result<()> {
+    pub(super) fn check_store(&self, Store { id, offset, values }: &Store<'_>) -> Result<()> {
         let (path, extent) = (&self.objects[*id].path, values.extent());
         let Some(array) = self.array(*id).filter(|array| array.constant.is_none()) else {
             return Err(Error::invalid_use(path, "a constant component takes no values"));
@@ -213,7 +239,7 @@ impl Draft {
             (Some(offset), None) => Region::new(offset, extent).check_within(&array.shape, path),
             (None, Some(_)) if array.has_cross_section(extent) => Ok(()),
             (None, Some(axis)) => {
-                let mut expected = array.shape.to_vec();
+                let mut expected = array.shape.clone();
                 expected[axis] = extent[axis];
                 Err(Error::WrongShape { object: path.clone(), expected, found: extent.into() })
             }
@@ -225,9 +251,9 @@ impl Draft {
     }
 
     /// Declares an array to the backend, unless it knows it.
-    fn announce(&mut self, id: Id) -> Result<()> {
-        let (object, Some(lease)) = (&mut self.objects[id], &mut self.lease) else {
-            return self.check_open();
+    pub(crate) fn announce(&mut self, id: Id) -> Result<Option<DatasetId>> {
+        let (object, Some(sink)) = (&mut self.objects[id], &mut self.sink) else {
+            return Err(self.why_closed());
         };
         if let Some(array) = object.array.as_mut().filter(|array| array.dataset.is_none()) {
             let spec = DatasetSpec {
@@ -242,9 +268,12 @@ impl Draft {
                     array.options.as_ref(),
                 ),
             };
-            array.dataset = Some(lease.writer.declare(&spec)?);
+            array.dataset = Some(match sink {
+                Sink::Own(lease) => lease.writer.declare(&spec)?,
+                Sink::Shared(share) => share.declare(&spec)?,
+            });
         }
-        Ok(())
+        Ok(object.array.as_ref().and_then(|array| array.dataset))
     }
 
     /// Gives an array its stored form: a dataset, even if it is all holes, or two attributes.
@@ -253,7 +282,7 @@ impl Draft {
         let Some(array) = &object.array else { return Ok(()) };
         let Some(value) = array.constant.or(array.shape.contains(&0).then(|| Scalar::zero(array.datatype)))
         else {
-            return self.announce(id);
+            return self.announce(id).map(drop);
         };
         let shape: Vec<u64> = array.shape.iter().map(|&side| side as u64).collect();
         object.attributes.extend([(names::VALUE.into(), value.into()), (names::SHAPE.into(), shape.into())]);

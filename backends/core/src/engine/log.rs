@@ -43,6 +43,23 @@ pub struct Placement {
     pub checksum: Option<u32>,
 }
 
+/// Room that a log leaves for a format's own headers, which the format writes once the blocks are flushed.
+#[derive(Clone, Copy, Debug)]
+pub struct Margins {
+    /// At the start of each file.
+    pub file: u64,
+    /// Before the first block of a step in each file.
+    pub step: u64,
+}
+
+impl Margins {
+    /// For a format whose data files hold nothing but blocks.
+    pub const NONE: Self = Self { file: 0, step: 0 };
+
+    /// The most bytes that lie before a block beyond the margins that were asked for.
+    pub const MAX_EXCESS: usize = 80;
+}
+
 /// Appends blocks to the ends of files. Blocks are numbered in the order of appending, from 0 after each
 /// [`end_step`](Self::end_step).
 pub struct BlockLog {
@@ -71,9 +88,12 @@ struct State {
 
 impl BlockLog {
     /// `file` names the file of a lane. Only lanes that get data are opened; small steps use lane 0 alone.
-    pub fn new(context: &Context, file: impl Fn(usize) -> DataFile) -> Self {
-        let shared =
-            Shared { context: context.clone(), lanes: Lanes::new(context, file), state: Mutex::default() };
+    pub fn new(context: &Context, margins: Margins, file: impl Fn(usize) -> DataFile) -> Self {
+        let shared = Shared {
+            context: context.clone(),
+            lanes: Lanes::new(context, margins, file),
+            state: Mutex::default(),
+        };
         Self {
             shared: Arc::new(shared),
             batch: None,
@@ -81,6 +101,11 @@ impl BlockLog {
             appended: 0,
             placements: Vec::new(),
         }
+    }
+
+    /// Leaves this many bytes free before each block from now on.
+    pub fn set_block_margin(&mut self, bytes: usize) {
+        self.shared.lanes.set_block_margin(bytes);
     }
 
     /// Writes or copies one block for each view. A failure to write may show in a later call.
@@ -124,6 +149,16 @@ impl BlockLog {
         self.shared.lanes.step_start(lane)
     }
 
+    /// The file of a lane, for filling in the margins.
+    pub fn file(&self, lane: usize) -> &DataFile {
+        self.shared.lanes.file(lane)
+    }
+
+    /// Makes the step reach up to `end` in a lane, for what the format writes after its last block there.
+    pub fn extend_step(&self, lane: usize, end: u64) -> Result<()> {
+        self.shared.lanes.extend_step(lane, end)
+    }
+
     /// Keeps the flushed blocks, and gives back the space that was allocated ahead.
     pub fn end_step(&mut self) {
         self.appended = 0;
@@ -141,7 +176,8 @@ impl BlockLog {
     }
 
     fn append_small(&mut self, view: &View<'_>) -> Result<()> {
-        let length = view.packed_length();
+        let margin = self.shared.lanes.block_margin();
+        let length = margin + view.packed_length();
         if self.batch.as_ref().is_some_and(|batch| !batch.has_room(length)) {
             self.submit_batch()?;
         }
@@ -155,7 +191,7 @@ impl BlockLog {
             Some(batch) => batch,
             none => none.insert(Batch::new(length.max(BATCH))?),
         };
-        batch.push(view);
+        batch.push(margin, view);
         self.appended += 1;
         if batch.has_room(1) { Ok(()) } else { self.submit_batch() }
     }

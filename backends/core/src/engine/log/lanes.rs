@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Placement;
+use super::{Margins, Placement};
 use crate::engine::memory::copies_slowly;
 use crate::engine::{Buffer, Summary, View, lock};
 use crate::{Context, DataFile, Datatype, Result};
@@ -38,8 +39,9 @@ impl Batch {
         self.used + length <= self.bytes.len()
     }
 
-    pub(super) fn push(&mut self, view: &View<'_>) {
-        let place = self.used..self.used + view.packed_length();
+    pub(super) fn push(&mut self, margin: usize, view: &View<'_>) {
+        let place = self.used + margin..self.used + margin + view.packed_length();
+        self.bytes[self.used..place.start].fill(0);
         self.used = place.end.next_multiple_of(ALIGNMENT);
         view.pack_into(&mut self.bytes[place.clone()]);
         // The buffer has held other data, which must not reach this file.
@@ -51,6 +53,8 @@ impl Batch {
 pub(super) struct Lanes {
     lanes: Vec<(DataFile, Mutex<Option<Space>>)>,
     checksums: bool,
+    margins: Margins,
+    block_margin: AtomicUsize,
 }
 
 /// Positions in a lane that has been opened.
@@ -62,10 +66,29 @@ struct Space {
 }
 
 impl Lanes {
-    pub(super) fn new(context: &Context, file: impl Fn(usize) -> DataFile) -> Self {
+    pub(super) fn new(context: &Context, margins: Margins, file: impl Fn(usize) -> DataFile) -> Self {
         let lanes =
             (0..context.threads.get().min(MAX_LANES)).map(|lane| (file(lane), Mutex::default())).collect();
-        Self { lanes, checksums: context.checksums }
+        Self { lanes, checksums: context.checksums, margins, block_margin: 0.into() }
+    }
+
+    pub(super) fn block_margin(&self) -> usize {
+        self.block_margin.load(Relaxed)
+    }
+
+    pub(super) fn set_block_margin(&self, bytes: usize) {
+        self.block_margin.store(bytes.next_multiple_of(ALIGNMENT), Relaxed);
+    }
+
+    pub(super) fn file(&self, lane: usize) -> &DataFile {
+        &self.lanes[lane].0
+    }
+
+    pub(super) fn extend_step(&self, lane: usize, end: u64) -> Result<()> {
+        self.with_space(lane, |_, space| {
+            space.end = space.end.max(end);
+            Ok(())
+        })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -76,10 +99,16 @@ impl Lanes {
         self.with_space(lane, |_, space| Ok(space.step_start))
     }
 
-    /// Claims the next `length` bytes of a lane, for the bytes of `source` if those are known.
+    /// Claims the next `length` bytes of a lane for a block, for the bytes of `source` if those are known.
     pub(super) fn reserve(&self, lane: usize, length: u64, source: Option<&[u8]>) -> Result<u64> {
+        self.reserve_after(lane, self.block_margin() as u64, length, source)
+    }
+
+    fn reserve_after(&self, lane: usize, margin: u64, length: u64, source: Option<&[u8]>) -> Result<u64> {
         self.with_space(lane, |file, space| {
-            let mut start = space.end.next_multiple_of(ALIGNMENT as u64);
+            let of_step = if space.end == space.step_start { self.margins.step } else { 0 };
+            let mut start =
+                (space.end.max(self.margins.file) + of_step + margin).next_multiple_of(ALIGNMENT as u64);
             while source.is_some_and(|bytes| copies_slowly(bytes.as_ptr().addr(), start as usize)) {
                 start += ALIGNMENT as u64;
             }
@@ -109,16 +138,18 @@ impl Lanes {
             let offset = self.reserve(lane, length, view.as_packed())?;
             return Ok(vec![Placement::new(lane, offset, length, &self.write_at(lane, offset, view)?)]);
         }
-        let mut batch =
-            Batch::new(views.iter().map(|view| view.packed_length().next_multiple_of(ALIGNMENT)).sum())?;
+        let margin = self.block_margin();
+        let mut batch = Batch::new(
+            views.iter().map(|view| margin + view.packed_length().next_multiple_of(ALIGNMENT)).sum(),
+        )?;
         for view in views {
-            batch.push(view);
+            batch.push(margin, view);
         }
         self.write_batch(lane, &batch)
     }
 
     pub(super) fn write_batch(&self, lane: usize, batch: &Batch) -> Result<Vec<Placement>> {
-        let start = self.reserve(lane, batch.used as u64, Some(&batch.bytes))?;
+        let start = self.reserve_after(lane, 0, batch.used as u64, Some(&batch.bytes))?;
         let place = |(datatype, place): &(Datatype, Range<usize>)| {
             let summary = Summary::of(*datatype, &batch.bytes[place.clone()], self.checksums);
             Placement::new(lane, start + place.start as u64, place.len() as u64, &summary)

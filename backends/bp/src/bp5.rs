@@ -20,14 +20,10 @@ use self::index::Index;
 use self::reader::Bp5Reader;
 use self::writer::Bp5Writer;
 use crate::hierarchy::Hierarchy;
+use crate::journal::INDEX_FILE;
+use crate::writer::StepWriter;
 
-const INDEX_FILE: &str = "md.idx";
 const FORMATS_FILE: &str = "mmd.0";
-const METADATA_FILE: &str = "md.0";
-
-fn data_file(folder: &Path, subfile: usize) -> std::path::PathBuf {
-    folder.join(format!("data.{subfile}"))
-}
 
 /// The BP5 format of ADIOS2 2.9 to 2.12.
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,11 +62,11 @@ impl Backend for Bp5 {
     }
 
     fn create(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
-        Ok(Box::new(Bp5Writer::create(path, commits, context)?))
+        StepWriter::<Bp5Writer>::create(path, commits, context)
     }
 
     fn append(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
-        Ok(Box::new(Bp5Writer::append(path, commits, context)?))
+        StepWriter::<Bp5Writer>::append(path, commits, context)
     }
 
     fn check_attribute(&self, object: &str, name: &str, value: &Attribute) -> Result<()> {

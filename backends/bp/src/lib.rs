@@ -8,8 +8,10 @@ mod bytes;
 mod conventions;
 mod flatten;
 mod hierarchy;
+mod journal;
 mod legacy;
 mod operator;
 mod steps;
+mod writer;
 
 pub use bp5::Bp5;

@@ -140,12 +140,12 @@ impl Index {
         Ok(())
     }
 
-    pub(super) fn encode_header(is_active: bool) -> Vec<u8> {
+    pub(super) fn encode_header() -> Vec<u8> {
         // Readers take this for the ADIOS2 version whose conventions apply: 2.11.0, one character per number.
         let mut header = b"ADIOS-BP v2.;.0 Index Table\0\0\0\0\x002;0".to_vec();
         header.resize(HEADER_LENGTH, 0);
         (header[VERSION], header[MINOR_VERSION]) = (5, 2);
-        (header[ACTIVE_FLAG], header[COLUMN_MAJOR]) = (is_active.into(), b'n');
+        header[COLUMN_MAJOR] = b'n';
         header
     }
 }

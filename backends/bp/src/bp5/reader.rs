@@ -7,14 +7,15 @@ use foldhash::HashMap;
 use openpmd_core::engine::lock;
 use openpmd_core::{Context, DataFile, Result, Storage};
 
+use super::FORMATS_FILE;
 use super::attributes::AttributeFormat;
 use super::ffs::{FormatId, Record};
 use super::formats::{FormatCache, Formats};
 use super::index::{Index, StepLocation};
 use super::step::{Part, StepBytes};
 use super::variables::decode::{self, ArrayBuilder, ArrayField, PresentFields, Source, VariableField};
-use super::{FORMATS_FILE, INDEX_FILE, METADATA_FILE, data_file};
 use crate::bytes::Malformed;
+use crate::journal::{INDEX_FILE, METADATA_FILE, data_file};
 use crate::steps::{Array, AttributeVisitor, Content, Listing, Steps, Variable};
 
 pub(super) struct Bp5Reader {

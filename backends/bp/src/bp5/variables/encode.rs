@@ -1,7 +1,7 @@
 //! Writing variable blocks.
 
 use openpmd_core::engine::Placement;
-use openpmd_core::{Dims, Region, Scalar};
+use openpmd_core::{Region, Scalar};
 
 use super::{
     ARRAY_STRUCT, BIT_FIELD, BIT_FIELD_COUNT, CHECKSUM_FIELD, FIXED_FIELDS, ORDER_FIELD, RANK_FIELD,
@@ -9,15 +9,9 @@ use super::{
 use crate::bp5::ffs::{Description, DescriptionBuilder, Field, FormatId, RecordBuilder};
 use crate::bp5::types;
 use crate::steps::ArrayKind;
+use crate::writer::StoredArray;
 
 const DATA_SIZE: usize = 16;
-
-/// An array of the step being written.
-pub(in crate::bp5) struct StoredArray {
-    pub(in crate::bp5) path: String,
-    pub(in crate::bp5) kind: ArrayKind,
-    pub(in crate::bp5) shape: Dims,
-}
 
 /// A block as one writer lists it.
 pub(in crate::bp5) struct ListedBlock<'a> {

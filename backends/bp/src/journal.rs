@@ -1,0 +1,118 @@
+//! The metadata files of a BP4 or BP5 folder. They grow at their ends, and the write to the index, which comes
+//! last, makes a step visible.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use openpmd_core::{Context, DataFile, Error, IoContext, Result};
+
+pub(crate) const INDEX_FILE: &str = "md.idx";
+pub(crate) const METADATA_FILE: &str = "md.0";
+
+pub(crate) fn data_file(folder: &Path, subfile: usize) -> PathBuf {
+    folder.join(format!("data.{subfile}"))
+}
+
+/// What differs between the versions.
+pub(crate) struct JournalLayout {
+    /// The files other than the index, in the order of writing.
+    pub(crate) files: &'static [&'static str],
+    /// The header of the index, with the flag cleared.
+    pub(crate) header: fn() -> Vec<u8>,
+    /// The position in the header of the flag that says that a writer has the file open.
+    pub(crate) active_flag: usize,
+}
+
+pub(crate) struct Journal {
+    layout: JournalLayout,
+    files: Vec<Tail>,
+    index: Tail,
+    /// Held while the file is marked active. The system releases it if the writer dies.
+    lock: Option<File>,
+}
+
+/// A file that grows at its end.
+struct Tail {
+    file: DataFile,
+    /// As of the last commit.
+    length: u64,
+}
+
+impl Journal {
+    pub(crate) fn new(folder: &Path, layout: JournalLayout, context: &Context) -> Self {
+        let tail = |name: &&str| Tail { file: DataFile::writable(folder.join(name), context), length: 0 };
+        Self { files: layout.files.iter().map(tail).collect(), index: tail(&INDEX_FILE), lock: None, layout }
+    }
+
+    /// The committed length of one of the layout's files.
+    pub(crate) fn length(&self, file: usize) -> u64 {
+        self.files[file].length
+    }
+
+    pub(crate) fn lock(&mut self, folder: &Path) -> Result<()> {
+        // ADIOS2 tells BP5 from BP4 by `mmd.0`, so that is created before the index.
+        for tail in self.files.iter().chain([&self.index]) {
+            tail.file.length()?;
+        }
+        self.lock = Some(lock_index(folder)?);
+        Ok(())
+    }
+
+    /// Goes on after the given lengths: those of the layout's files, then that of the index.
+    pub(crate) fn resume(&mut self, lengths: &[u64]) -> Result<()> {
+        for (tail, &length) in self.files.iter_mut().chain([&mut self.index]).zip(lengths) {
+            tail.length = length;
+        }
+        self.cut_tails()
+    }
+
+    pub(crate) fn mark_active(&mut self) -> Result<()> {
+        if self.index.length > 0 {
+            return self.index.file.write_at(self.layout.active_flag as u64, &[1]);
+        }
+        let mut header = (self.layout.header)();
+        header[self.layout.active_flag] = 1;
+        self.index.file.write_at(0, &header)?;
+        self.index.length = header.len() as u64;
+        Ok(())
+    }
+
+    /// Removes what a failed or killed commit left. ADIOS2 crashes on such tails.
+    fn cut_tails(&self) -> Result<()> {
+        self.files.iter().chain([&self.index]).rev().try_for_each(|tail| tail.file.set_length(tail.length))
+    }
+
+    /// Adds to each of the layout's files, and then to the index.
+    pub(crate) fn publish(&mut self, additions: &[&[u8]], records: &[u8]) -> Result<()> {
+        let mut index = if self.index.length == 0 { (self.layout.header)() } else { Vec::new() };
+        index.extend_from_slice(records);
+        let additions = || additions.iter().copied().chain([&index[..]]);
+        let written = (self.files.iter().chain([&self.index]).zip(additions()))
+            .filter(|(_, bytes)| !bytes.is_empty())
+            .try_for_each(|(tail, bytes)| tail.file.write_at(tail.length, bytes));
+        if written.is_err() {
+            // The first failure is the one to report.
+            let _ = self.cut_tails();
+            return written;
+        }
+        for (tail, bytes) in self.files.iter_mut().chain([&mut self.index]).zip(additions()) {
+            tail.length += bytes.len() as u64;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn close(self) -> Result<()> {
+        self.lock.as_ref().map_or(Ok(()), |_| self.index.file.write_at(self.layout.active_flag as u64, &[0]))
+    }
+}
+
+/// Keeps other writers of ours out of a folder for as long as the result lives.
+pub(crate) fn lock_index(folder: &Path) -> Result<File> {
+    let path = folder.join(INDEX_FILE);
+    let file = File::options().write(true).open(&path).at(&path)?;
+    // Other failures mean that the file system has no locks, as many parallel ones do not.
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        return Err(Error::invalid_use(folder.display(), "another writer has it open"));
+    }
+    Ok(file)
+}

@@ -30,6 +30,9 @@ pub(crate) struct Convert {
     /// Copy only what lies at or below these paths, such as meshes/E,particles/electrons
     #[arg(long, alias = "record", value_name = "PATHS", value_delimiter = ',')]
     records: Vec<String>,
+    /// How to write, as an option string of openPMD-api: JSON, TOML, or @ and the path of a file
+    #[arg(long, value_name = "TEXT")]
+    options: Option<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -61,6 +64,9 @@ impl Convert {
             iterations::resolve(&self.iterations, &source)?
         };
         let mut options = options.clone().overwrite(self.overwrite);
+        if let Some(text) = &self.options {
+            options = options.with_text(text)?;
+        }
         if let Some(encoding) = self.encoding {
             options = options.encoding(encoding.into());
         }

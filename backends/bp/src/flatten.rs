@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use openpmd_core::{Attribute, Commits, DatasetSpec, Datatype, Entry, Error, Result, Scalar, Values};
 
 use crate::conventions::{self, GROUP_TABLE, IS_BOOLEAN, MODIFIABLE_ATTRIBUTES, Meaning, SCHEMA, USE_STEPS};
+use crate::operator::Compression;
 use crate::steps::{ArrayKind, Content, Steps};
 
 /// ADIOS2 fails, or returns garbage, if a name changes its type within a file. This remembers the types of
@@ -76,11 +77,12 @@ impl Flattener {
     /// How a dataset has to be stored.
     pub(crate) fn array_kind(&self, spec: &DatasetSpec<'_>) -> Result<ArrayKind> {
         let datatype = self.check_array(spec.path, spec.datatype)?;
+        let has_operator = Compression::is_wanted(spec);
         match self.array_kinds.get(spec.path) {
-            None => Ok(ArrayKind { datatype, has_ranges: !datatype.is_complex(), has_operator: false }),
-            Some(kind) if kind.has_operator => Err(Error::unsupported(
+            None => Ok(ArrayKind { datatype, has_ranges: !datatype.is_complex(), has_operator }),
+            Some(kind) if has_operator && !kind.has_operator => Err(Error::unsupported(
                 spec.path,
-                "earlier steps are compressed, and BP cannot mix that with plain ones",
+                "earlier steps in this file are not compressed, and BP cannot start to compress it later",
             )),
             Some(kind) => Ok(*kind),
         }

@@ -4,8 +4,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use openpmd_core::engine::{BlockLog, Margins, View};
+use openpmd_core::engine::{BlockLog, Margins};
 use openpmd_core::{
     Attribute, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Dims, Entry, Error, IoContext,
     Piece, Region, Result, ValueRange, Writer,
@@ -14,6 +15,7 @@ use openpmd_core::{
 use crate::flatten::{FlatAttributes, Flattener};
 use crate::hierarchy::is_legacy;
 use crate::journal::{Journal, JournalLayout, data_file};
+use crate::operator::Compression;
 use crate::steps::{ArrayKind, Steps};
 
 /// The blocks of one store get the same margin if their needs differ by no more than this.
@@ -57,10 +59,18 @@ pub(crate) struct StoredArray {
     pub(crate) shape: Dims,
 }
 
+pub(crate) struct PendingBlock {
+    pub(crate) region: Region,
+    /// In the log.
+    pub(crate) number: usize,
+    /// The number, within its array, of the store that it is all or a tile of.
+    pub(crate) store: u32,
+}
+
 pub(crate) struct Step<'a> {
     pub(crate) arrays: &'a [StoredArray],
-    /// For each array, its blocks and their numbers in the log.
-    pub(crate) blocks: &'a [Vec<(Region, usize)>],
+    /// For each array, its blocks.
+    pub(crate) blocks: &'a [Vec<PendingBlock>],
     pub(crate) attributes: &'a FlatAttributes<'a>,
 }
 
@@ -80,7 +90,8 @@ struct Pending {
     /// As declared: a bool is stored as another type.
     datatypes: Vec<Datatype>,
     margins: Vec<usize>,
-    blocks: Vec<Vec<(Region, usize)>>,
+    compressions: Vec<Option<Arc<Compression>>>,
+    blocks: Vec<Vec<PendingBlock>>,
     block_count: usize,
 }
 
@@ -143,6 +154,7 @@ impl<V: Version> Writer for StepWriter<V> {
         self.pending.margins.push(V::block_margin(&array));
         self.pending.arrays.push(array);
         self.pending.datatypes.push(spec.datatype);
+        self.pending.compressions.push(kind.has_operator.then(|| Compression::new(spec)));
         self.pending.blocks.push(Vec::new());
         Ok(self.pending.arrays.len() - 1)
     }
@@ -159,17 +171,26 @@ impl<V: Version> Writer for StepWriter<V> {
             return pieces.chunk_by(|a, b| a.dataset == b.dataset).try_for_each(|run| self.store(run));
         }
         self.log.set_block_margin(widest);
+        let (mut payloads, first) = (Vec::with_capacity(pieces.len()), self.pending.block_count);
         for piece in pieces {
-            let region = Region::new(&piece.offset, piece.values.extent());
-            self.pending.blocks[piece.dataset].push((region, self.pending.block_count));
-            self.pending.block_count += 1;
+            let (blocks, compression) =
+                (&mut self.pending.blocks[piece.dataset], &self.pending.compressions[piece.dataset]);
+            let store = blocks.last().map_or(0, |last| last.store + 1);
+            Compression::blocks(compression.as_ref(), piece, |region, payload| {
+                blocks.push(PendingBlock { region, number: first + payloads.len(), store });
+                payloads.push(payload);
+            });
         }
-        self.log.append(&pieces.iter().map(|piece| &piece.values).collect::<Vec<&View<'_>>>())
+        self.pending.block_count += payloads.len();
+        self.log.append(&payloads)
     }
 
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>> {
         let placements = self.log.flush()?;
-        Ok(self.pending.blocks[dataset].iter().map(|&(_, number)| placements[number].range).collect())
+        let range = |tiles: &[PendingBlock]| {
+            tiles.iter().filter_map(|tile| placements[tile.number].range).reduce(ValueRange::union)
+        };
+        Ok(self.pending.blocks[dataset].chunk_by(|a, b| a.store == b.store).map(range).collect())
     }
 
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {

@@ -19,7 +19,7 @@ mod view;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use index::BoxIndex;
-pub use log::{BlockLog, Margins, Placement};
+pub use log::{BlockLog, Encoded, Encoder, Margins, Payload, Placement};
 pub use mapping::Mapping;
 pub use memory::{Buffer, zeroed};
 pub use parallel::{for_each, map};

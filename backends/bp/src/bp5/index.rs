@@ -8,6 +8,8 @@ use openpmd_core::{Error, Result};
 use crate::bytes::{Append, Bytes, Malformed, Parsed, numbers};
 
 const HEADER_LENGTH: usize = 64;
+/// The major and minor version of the ADIOS2 that wrote the file, each added to the character 0.
+const ADIOS_VERSION: usize = 32;
 const BYTE_ORDER: usize = 36;
 const VERSION: usize = 37;
 const MINOR_VERSION: usize = 38;
@@ -29,11 +31,12 @@ pub(super) struct Index {
     pub(super) damage: Option<Malformed>,
 }
 
-/// The header's flags that change what the steps mean.
+/// The header's fields that change what the steps mean.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Layout {
     pub(super) is_column_major: bool,
     pub(super) flattens_steps: bool,
+    pub(super) adios_version: (u8, u8),
 }
 
 #[derive(Clone)]
@@ -98,6 +101,10 @@ impl Index {
         let layout = Layout {
             is_column_major: header[COLUMN_MAJOR] != b'n',
             flattens_steps: header[FLATTEN_STEPS] != 0,
+            adios_version: (
+                header[ADIOS_VERSION].wrapping_sub(b'0'),
+                header[ADIOS_VERSION + 1].wrapping_sub(b'0'),
+            ),
         };
         let mut index = Self {
             is_active: header[ACTIVE_FLAG] != 0,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 use openpmd_core::engine::lock;
-use openpmd_core::{Context, DataFile, Result, Storage};
+use openpmd_core::{Context, DataFile, Decoder, Result, Storage};
 
 use super::FORMATS_FILE;
 use super::attributes::AttributeFormat;
@@ -16,6 +16,7 @@ use super::step::{Part, StepBytes};
 use super::variables::decode::{self, ArrayBuilder, ArrayField, PresentFields, Source, VariableField};
 use crate::bytes::Malformed;
 use crate::journal::{INDEX_FILE, METADATA_FILE, data_file};
+use crate::operator::Operator;
 use crate::steps::{Array, AttributeVisitor, Content, Listing, Steps, Variable};
 
 pub(super) struct Bp5Reader {
@@ -31,6 +32,7 @@ struct Files {
     folder: PathBuf,
     metadata: Arc<DataFile>,
     subfiles: Mutex<HashMap<u64, Arc<DataFile>>>,
+    operator: Arc<dyn Decoder>,
 }
 
 /// What the lazy arrays of one step share.
@@ -49,7 +51,8 @@ impl Bp5Reader {
         let formats = Formats::scan(DataFile::new(folder.join(FORMATS_FILE), context))?;
         let metadata = Arc::new(DataFile::new(folder.join(METADATA_FILE), context));
         metadata.length()?;
-        let files = Arc::new(Files { folder: folder.into(), metadata, subfiles: Mutex::default() });
+        let operator = Arc::new(Operator::new(context, index.layout.adios_version));
+        let files = Arc::new(Files { folder: folder.into(), metadata, subfiles: Mutex::default(), operator });
         Ok(Self {
             index,
             formats,
@@ -159,6 +162,7 @@ impl LoadedStep {
                 record: Record::new(self.bytes.variable_block(writer)).map_err(damaged)?,
                 storage: self.files.subfile(self.location.subfiles[writer]),
                 position: &|location| self.location.data_position(writer, location),
+                operator: &self.files.operator,
             };
             builder.add(field, &source, self.is_column_major).map_err(damaged)?;
         }

@@ -14,3 +14,5 @@ const ARRAY_STRUCT: &str = "MetaArray";
 const CHECKSUM_FIELD: &str = "openpmdCrc32";
 const RANK_FIELD: &str = "openpmdRank";
 const ORDER_FIELD: &str = "openpmdOrder";
+/// Only in arrays with an operator: the tiles of one store have the same number here.
+const STORE_FIELD: &str = "openpmdStore";

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use openpmd_core::engine::{BlockLog, Margins, Placement, overlap};
-use openpmd_core::{Context, Region, Result};
+use openpmd_core::{Context, Result};
 
 use super::ffs::FormatId;
 use super::formats::Formats;
@@ -16,7 +16,7 @@ use super::reader::Bp5Reader;
 use super::variables::encode::{self, ListedBlock};
 use super::{FORMATS_FILE, attributes, step};
 use crate::journal::{Journal, JournalLayout, METADATA_FILE};
-use crate::writer::{Existing, Step, Version};
+use crate::writer::{Existing, PendingBlock, Step, Version};
 
 #[derive(Default)]
 pub(super) struct Bp5Writer {
@@ -80,16 +80,16 @@ struct Listing<'a> {
 
 /// ADIOS2 orders blocks by writer. Where the order matters, because blocks overlap, an array moves on to a
 /// later writer each time that it changes lanes.
-fn list_blocks<'a>(arrays: &'a [Vec<(Region, usize)>], placements: &'a [Placement]) -> Vec<Listing<'a>> {
+fn list_blocks<'a>(arrays: &'a [Vec<PendingBlock>], placements: &'a [Placement]) -> Vec<Listing<'a>> {
     let new_listing = |lane| Listing { lane, blocks: arrays.iter().map(|_| Vec::new()).collect() };
     let mut listings = vec![new_listing(0)];
     for (array, blocks) in arrays.iter().enumerate() {
         let changes_lanes =
-            blocks.windows(2).any(|pair| placements[pair[0].1].lane != placements[pair[1].1].lane);
+            blocks.windows(2).any(|pair| placements[pair[0].number].lane != placements[pair[1].number].lane);
         let keeps_order =
-            changes_lanes && overlap(&blocks.iter().map(|(region, _)| region).collect::<Vec<_>>());
+            changes_lanes && overlap(&blocks.iter().map(|block| &block.region).collect::<Vec<_>>());
         let mut writer = 0;
-        for (order, (region, number)) in (0..).zip(blocks) {
+        for (order, PendingBlock { region, number, store }) in (0..).zip(blocks) {
             let (placement, from) = (&placements[*number], if keeps_order { writer } else { 0 });
             writer = (from..listings.len())
                 .find(|&writer| listings[writer].lane == placement.lane)
@@ -97,7 +97,7 @@ fn list_blocks<'a>(arrays: &'a [Vec<(Region, usize)>], placements: &'a [Placemen
                     listings.push(new_listing(placement.lane));
                     listings.len() - 1
                 });
-            listings[writer].blocks[array].push(ListedBlock { region, placement, order });
+            listings[writer].blocks[array].push(ListedBlock { region, placement, order, store: *store });
         }
     }
     listings

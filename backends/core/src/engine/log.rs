@@ -4,8 +4,11 @@
 //! A large store is written by all threads before it returns, with no copy if it is packed. Small stores are
 //! gathered into batches, which helper threads write while the caller goes on; when they fall behind, the
 //! caller writes too. So memory is bounded, and which lane holds a block depends on timing.
+//!
+//! The thread that writes a block also encodes it. That is worth all threads, even if they share lanes.
 
 mod lanes;
+mod payload;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -13,7 +16,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use self::lanes::{Batch, Lanes};
-use super::{Summary, View, lock, map};
+pub use self::payload::{Encoded, Encoder, Payload};
+use super::{Summary, lock, map};
 use crate::{Context, DataFile, Error, Region, Result, ValueRange};
 
 /// Small blocks are gathered until they make a write of this size.
@@ -81,7 +85,7 @@ struct State {
     /// Each with the number of its first block.
     waiting: VecDeque<(usize, Batch)>,
     written: Vec<(usize, Vec<Placement>)>,
-    /// The lanes that have a running helper.
+    /// The numbers of the running helpers, from 1. Each writes to the lane of its number, wrapping around.
     helped: Vec<usize>,
     failure: Option<Error>,
 }
@@ -108,16 +112,19 @@ impl BlockLog {
         self.shared.lanes.set_block_margin(bytes);
     }
 
-    /// Writes or copies one block for each view. A failure to write may show in a later call.
-    pub fn append(&mut self, views: &[&View<'_>]) -> Result<()> {
-        let bytes = views.iter().fold(0usize, |bytes, view| bytes.saturating_add(view.packed_length()));
-        let _span = tracing::debug_span!("write", blocks = views.len(), bytes).entered();
-        if bytes > WORTH_THREADS {
+    /// Writes or copies one block for each payload. A failure to write may show in a later call.
+    pub fn append(&mut self, payloads: &[Payload<'_>]) -> Result<()> {
+        let bytes =
+            payloads.iter().map(|payload| payload.values.packed_length()).fold(0, usize::saturating_add);
+        let _span = tracing::debug_span!("write", blocks = payloads.len(), bytes).entered();
+        // Encoded blocks cannot be cut up, so it takes more of them to keep every thread busy until the end.
+        let is_encoded = payloads.iter().all(|payload| payload.encoder.is_some());
+        if bytes > WORTH_THREADS * if is_encoded { self.shared.context.threads.get() } else { 1 } {
             self.submit_batch()?;
-            let placements = self.shared.write_in_parallel(views, bytes)?;
+            let placements = self.shared.write_in_parallel(payloads, bytes)?;
             self.record(placements);
         } else {
-            views.iter().try_for_each(|view| self.append_small(view))?;
+            payloads.iter().try_for_each(|payload| self.append_small(payload))?;
         }
         lock(&self.shared.state).failure.take().map_or(Ok(()), Err)
     }
@@ -175,15 +182,16 @@ impl BlockLog {
         self.shared.lanes.discard_step();
     }
 
-    fn append_small(&mut self, view: &View<'_>) -> Result<()> {
+    fn append_small(&mut self, payload: &Payload<'_>) -> Result<()> {
+        let (view, is_encoded) = (&payload.values, payload.encoder.is_some());
         let margin = self.shared.lanes.block_margin();
         let length = margin + view.packed_length();
         if self.batch.as_ref().is_some_and(|batch| !batch.has_room(length)) {
             self.submit_batch()?;
         }
-        if length >= WORTH_A_WRITE && view.as_packed().is_some() && !self.shared.has_room() {
+        if length >= WORTH_A_WRITE && view.as_packed().is_some() && !self.shared.has_room(is_encoded) {
             self.submit_batch()?;
-            let placements = self.shared.lanes.write_views(0, &[view])?;
+            let placements = self.shared.lanes.write_payloads(0, std::slice::from_ref(payload))?;
             self.record(placements);
             return Ok(());
         }
@@ -191,7 +199,7 @@ impl BlockLog {
             Some(batch) => batch,
             none => none.insert(Batch::new(length.max(BATCH))?),
         };
-        batch.push(margin, view);
+        batch.push(margin, payload);
         self.appended += 1;
         if batch.has_room(1) { Ok(()) } else { self.submit_batch() }
     }
@@ -206,23 +214,26 @@ impl BlockLog {
     fn submit_batch(&mut self) -> Result<()> {
         let Some(batch) = self.batch.take() else { return Ok(()) };
         let first = self.appended - batch.len();
-        if !self.shared.has_room() {
+        let is_encoded = batch.needs_encoding();
+        if !self.shared.has_room(is_encoded) {
             let placements = self.shared.lanes.write_batch(0, &batch)?;
             lock(&self.shared.state).written.push((first, placements));
             return Ok(());
         }
         let mut state = lock(&self.shared.state);
         state.waiting.push_back((first, batch));
-        if let Some(lane) = (1..self.shared.lanes.len()).find(|lane| !state.helped.contains(lane)) {
+        if let Some(number) =
+            (1..=self.shared.helpers(is_encoded)).find(|number| !state.helped.contains(number))
+        {
             let shared = self.shared.clone();
             let help = move || {
-                while let Some((first, batch)) = shared.next_batch(lane) {
-                    shared.write_batch(lane, first, &batch);
+                while let Some((first, batch)) = shared.next_batch(number) {
+                    shared.write_batch(number % shared.lanes.len(), first, &batch);
                 }
             };
             // If the system refuses a thread, the batch waits for `flush`.
             if let Ok(helper) = thread::Builder::new().spawn(help) {
-                state.helped.push(lane);
+                state.helped.push(number);
                 self.helpers.retain(|helper| !helper.is_finished());
                 self.helpers.push(helper);
             }
@@ -259,16 +270,20 @@ enum Outcome {
 }
 
 impl Shared {
-    fn has_room(&self) -> bool {
-        lock(&self.state).waiting.len() < BACKLOG * (self.lanes.len() - 1)
+    fn helpers(&self, is_encoded: bool) -> usize {
+        (if is_encoded { self.context.threads.get() } else { self.lanes.len() }) - 1
+    }
+
+    fn has_room(&self, is_encoded: bool) -> bool {
+        lock(&self.state).waiting.len() < BACKLOG * self.helpers(is_encoded)
     }
 
     /// A helper that gets none is no longer counted as running.
-    fn next_batch(&self, lane: usize) -> Option<(usize, Batch)> {
+    fn next_batch(&self, helper: usize) -> Option<(usize, Batch)> {
         let mut state = lock(&self.state);
         let next = state.waiting.pop_front();
         if next.is_none() {
-            state.helped.retain(|&helped| helped != lane);
+            state.helped.retain(|&helped| helped != helper);
         }
         next
     }
@@ -280,14 +295,15 @@ impl Shared {
         }
     }
 
-    fn write_in_parallel(&self, views: &[&View<'_>], bytes: usize) -> Result<Vec<Placement>> {
-        let tasks = self.plan(views, bytes)?;
+    fn write_in_parallel(&self, payloads: &[Payload<'_>], bytes: usize) -> Result<Vec<Placement>> {
+        let tasks = self.plan(payloads, bytes)?;
         let outcomes = map(&self.context, tasks.len(), bytes, |worker, number| match tasks[number] {
-            Task::Views(ref range) => {
-                self.lanes.write_views(worker % self.lanes.len(), &views[range.clone()]).map(Outcome::Views)
-            }
+            Task::Views(ref range) => self
+                .lanes
+                .write_payloads(worker % self.lanes.len(), &payloads[range.clone()])
+                .map(Outcome::Views),
             Task::Slab { view, ref slab, lane, offset } => {
-                let values = views[view].part(slab);
+                let values = payloads[view].values.part(slab);
                 let summary = self.lanes.write_at(lane, offset, &values)?;
                 let opens_block = slab.offset().iter().all(|&start| start == 0);
                 Ok(Outcome::Slab {
@@ -300,7 +316,7 @@ impl Shared {
             }
         })?;
 
-        let (mut placements, mut so_far) = (Vec::<Placement>::with_capacity(views.len()), None::<Summary>);
+        let (mut placements, mut so_far) = (Vec::<Placement>::with_capacity(payloads.len()), None::<Summary>);
         for outcome in outcomes {
             match outcome {
                 Outcome::Views(written) => placements.extend(written),
@@ -316,11 +332,11 @@ impl Shared {
         Ok(placements)
     }
 
-    fn plan(&self, views: &[&View<'_>], bytes: usize) -> Result<Vec<Task>> {
+    fn plan(&self, payloads: &[Payload<'_>], bytes: usize) -> Result<Vec<Task>> {
         let (mut tasks, mut gathered, mut planned) = (Vec::new(), 0, 0);
-        for (number, view) in views.iter().enumerate() {
+        for (number, Payload { values: view, encoder }) in payloads.iter().enumerate() {
             let (length, size) = (view.packed_length(), view.datatype().size());
-            if length > WORTH_THREADS {
+            if length > WORTH_THREADS && encoder.is_none() {
                 // The lane of the thread in whose stretch of the tasks the block begins.
                 let lane = planned / bytes.div_ceil(self.lanes.len());
                 let (start, whole) = (

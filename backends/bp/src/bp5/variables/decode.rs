@@ -12,7 +12,6 @@ use crate::bp5::attributes::InlineValue;
 use crate::bp5::ffs::{self, Field, Record, Struct, offset_of};
 use crate::bp5::types;
 use crate::bytes::{Bytes, Malformed, Parsed, numbers};
-use crate::operator::Operator;
 use crate::steps::{Array, ArrayKind, JOINED};
 
 /// The bits that say which variables a record holds.
@@ -134,6 +133,7 @@ pub(in crate::bp5) struct Source<'a> {
     pub(in crate::bp5) storage: Arc<dyn Storage>,
     /// From a block's location to its position in the storage.
     pub(in crate::bp5) position: &'a dyn Fn(u64) -> u64,
+    pub(in crate::bp5) operator: &'a Arc<dyn Decoder>,
 }
 
 /// Collects an array from the records of its writers.
@@ -178,7 +178,7 @@ impl ArrayBuilder {
         let (checksums, writers) = (optional(members.checksums, 4)?, optional(members.writers, 4)?);
         self.order.extend(numbers::<u32>(optional(members.order, 4)?.unwrap_or_default()));
 
-        let decoder = stored_sizes.map(|_| Arc::new(Operator) as Arc<dyn Decoder>);
+        let decoder = stored_sizes.map(|_| source.operator.clone());
         self.blocks.reserve(count);
         for (number, location) in numbers(locations).enumerate() {
             let tuple = |bytes: &[u8]| dims(&bytes[number * rank * 8..][..rank * 8]);

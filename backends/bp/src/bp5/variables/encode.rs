@@ -5,6 +5,7 @@ use openpmd_core::{Region, Scalar};
 
 use super::{
     ARRAY_STRUCT, BIT_FIELD, BIT_FIELD_COUNT, CHECKSUM_FIELD, FIXED_FIELDS, ORDER_FIELD, RANK_FIELD,
+    STORE_FIELD,
 };
 use crate::bp5::ffs::{Description, DescriptionBuilder, Field, FormatId, RecordBuilder};
 use crate::bp5::types;
@@ -19,6 +20,8 @@ pub(in crate::bp5) struct ListedBlock<'a> {
     pub(in crate::bp5) placement: &'a Placement,
     /// Its place among all blocks of the array, in the order of writing.
     pub(in crate::bp5) order: u32,
+    /// The number of the store that it is a tile of.
+    pub(in crate::bp5) store: u32,
 }
 
 /// The members of an array's record, each eight bytes, in the order that ADIOS2 relies on.
@@ -32,11 +35,16 @@ fn members(kind: ArrayKind) -> Vec<Field<'static>> {
         ("Offset", "integer[DBCount]".into(), 8),
         ("DataBlockLocation", "integer[BlockCount]".into(), 8),
     ];
+    if kind.has_operator {
+        members.push(("DataBlockSize", "integer[BlockCount]".into(), 8));
+    }
     if kind.has_ranges {
         members.push(("MinMax", format!("char[{}][BlockCount]", 2 * kind.datatype.size()), 1));
     }
     members.extend(
         [CHECKSUM_FIELD, RANK_FIELD, ORDER_FIELD]
+            .into_iter()
+            .chain(kind.has_operator.then_some(STORE_FIELD))
             .map(|name| (name, "unsigned integer[BlockCount]".into(), 4)),
     );
     (members.into_iter().enumerate())
@@ -45,7 +53,7 @@ fn members(kind: ArrayKind) -> Vec<Field<'static>> {
 }
 
 fn record_size(kind: ArrayKind) -> usize {
-    8 * (10 + usize::from(kind.has_ranges))
+    8 * (10 + usize::from(kind.has_ranges) + 2 * usize::from(kind.has_operator))
 }
 
 /// A format with just these arrays. ADIOS2's own keeps every name that it ever met, and grows without bound.
@@ -59,8 +67,12 @@ pub(in crate::bp5) fn describe(arrays: &[StoredArray]) -> Description {
     for StoredArray { path, kind, .. } in arrays {
         let element = kind.datatype.size();
         let name = format!("BPG_{element}_{}_{path}", types::code(kind.datatype));
-        let type_name =
-            if kind.has_ranges { format!("{ARRAY_STRUCT}MM{element}") } else { ARRAY_STRUCT.into() };
+        let operator = if kind.has_operator { "Op" } else { "" };
+        let type_name = if kind.has_ranges {
+            format!("{ARRAY_STRUCT}{operator}MM{element}")
+        } else {
+            format!("{ARRAY_STRUCT}{operator}")
+        };
         if !structs.contains_key(&type_name) {
             structs.insert(type_name.clone(), *kind);
         }
@@ -103,6 +115,9 @@ pub(in crate::bp5) fn encode(
         record.point(member(), blocks.iter().flat_map(|block| block.region.extent()).copied());
         record.point(member(), blocks.iter().flat_map(|block| block.region.offset()).copied());
         record.point(member(), blocks.iter().map(|block| block.placement.offset - data_start));
+        if array.kind.has_operator {
+            record.point(member(), blocks.iter().map(|block| block.placement.length));
+        }
         if array.kind.has_ranges {
             // A block without a range holds nothing but NaN, or is complex.
             let datatype = array.kind.datatype;
@@ -118,6 +133,9 @@ pub(in crate::bp5) fn encode(
         record.point(member(), blocks.iter().filter_map(|block| block.placement.checksum));
         record.point(member(), blocks.iter().map(|_| 0u32));
         record.point(member(), blocks.iter().map(|block| block.order));
+        if array.kind.has_operator {
+            record.point(member(), blocks.iter().map(|block| block.store));
+        }
     }
     record.finish();
 }

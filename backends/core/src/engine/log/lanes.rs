@@ -1,13 +1,13 @@
 //! The files of a block log, and single writes to them.
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-use super::{Margins, Placement};
+use super::{Encoder, Margins, Payload, Placement};
 use crate::engine::memory::copies_slowly;
 use crate::engine::{Buffer, Summary, View, lock};
-use crate::{Context, DataFile, Datatype, Result};
+use crate::{Context, DataFile, Datatype, Dims, Result};
 
 /// More files than this gain little, and burden a parallel file system.
 const MAX_LANES: usize = 8;
@@ -23,7 +23,15 @@ const MAX_AHEAD: u64 = 64 << 20;
 pub(super) struct Batch {
     bytes: Buffer,
     used: usize,
-    blocks: Vec<(Datatype, Range<usize>)>,
+    blocks: Vec<Packed>,
+}
+
+struct Packed {
+    datatype: Datatype,
+    extent: Dims,
+    margin: usize,
+    place: Range<usize>,
+    encoder: Option<Arc<dyn Encoder>>,
 }
 
 impl Batch {
@@ -39,19 +47,38 @@ impl Batch {
         self.used + length <= self.bytes.len()
     }
 
-    pub(super) fn push(&mut self, margin: usize, view: &View<'_>) {
+    pub(super) fn needs_encoding(&self) -> bool {
+        self.blocks.iter().any(|block| block.encoder.is_some())
+    }
+
+    pub(super) fn push(&mut self, margin: usize, payload: &Payload<'_>) {
+        let view = &payload.values;
         let place = self.used + margin..self.used + margin + view.packed_length();
         self.bytes[self.used..place.start].fill(0);
         self.used = place.end.next_multiple_of(ALIGNMENT);
         view.pack_into(&mut self.bytes[place.clone()]);
         // The buffer has held other data, which must not reach this file.
         self.bytes[place.end..self.used].fill(0);
-        self.blocks.push((view.datatype(), place));
+        let (extent, encoder) = (Dims::from_slice(view.extent()), payload.encoder.clone());
+        self.blocks.push(Packed { datatype: view.datatype(), extent, margin, place, encoder });
+    }
+
+    fn payloads(&self) -> Vec<Payload<'_>> {
+        let payload = |Packed { datatype, extent, place, encoder, .. }: &Packed| Payload {
+            values: View::from_bytes(&self.bytes[place.clone()], *datatype, extent, extent),
+            encoder: encoder.clone(),
+        };
+        self.blocks.iter().map(payload).collect()
     }
 }
 
+/// The most bytes that blocks take, each after its margin.
+fn capacity<'a>(payloads: impl Iterator<Item = (usize, &'a Payload<'a>)>) -> usize {
+    payloads.map(|(margin, payload)| margin + payload.capacity().next_multiple_of(ALIGNMENT)).sum()
+}
+
 pub(super) struct Lanes {
-    lanes: Vec<(DataFile, Mutex<Option<Space>>)>,
+    files: Vec<(DataFile, Mutex<Option<Space>>)>,
     checksums: bool,
     margins: Margins,
     block_margin: AtomicUsize,
@@ -67,9 +94,9 @@ struct Space {
 
 impl Lanes {
     pub(super) fn new(context: &Context, margins: Margins, file: impl Fn(usize) -> DataFile) -> Self {
-        let lanes =
+        let files =
             (0..context.threads.get().min(MAX_LANES)).map(|lane| (file(lane), Mutex::default())).collect();
-        Self { lanes, checksums: context.checksums, margins, block_margin: 0.into() }
+        Self { files, checksums: context.checksums, margins, block_margin: 0.into() }
     }
 
     pub(super) fn block_margin(&self) -> usize {
@@ -81,7 +108,7 @@ impl Lanes {
     }
 
     pub(super) fn file(&self, lane: usize) -> &DataFile {
-        &self.lanes[lane].0
+        &self.files[lane].0
     }
 
     pub(super) fn extend_step(&self, lane: usize, end: u64) -> Result<()> {
@@ -92,7 +119,7 @@ impl Lanes {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.lanes.len()
+        self.files.len()
     }
 
     pub(super) fn step_start(&self, lane: usize) -> Result<u64> {
@@ -126,41 +153,73 @@ impl Lanes {
     pub(super) fn write_at(&self, lane: usize, offset: u64, view: &View<'_>) -> Result<Summary> {
         view.with_packed(|bytes| {
             let summary = Summary::of(view.datatype(), bytes, self.checksums);
-            self.lanes[lane].0.write_at(offset, bytes)?;
+            self.files[lane].0.write_at(offset, bytes)?;
             Ok(summary)
         })
     }
 
-    /// Appends the views with one write.
-    pub(super) fn write_views(&self, lane: usize, views: &[&View<'_>]) -> Result<Vec<Placement>> {
-        if let [view] = views {
+    /// Appends the blocks with one write.
+    pub(super) fn write_payloads(&self, lane: usize, payloads: &[Payload<'_>]) -> Result<Vec<Placement>> {
+        let margin = self.block_margin();
+        let spaced = payloads.iter().map(|payload| (margin, payload));
+        if payloads.iter().any(|payload| payload.encoder.is_some()) {
+            return self.write_encoded(lane, spaced);
+        }
+        if let [Payload { values: view, .. }] = payloads {
             let length = view.packed_length() as u64;
             let offset = self.reserve(lane, length, view.as_packed())?;
             return Ok(vec![Placement::new(lane, offset, length, &self.write_at(lane, offset, view)?)]);
         }
-        let margin = self.block_margin();
-        let mut batch = Batch::new(
-            views.iter().map(|view| margin + view.packed_length().next_multiple_of(ALIGNMENT)).sum(),
-        )?;
-        for view in views {
-            batch.push(margin, view);
+        let mut batch = Batch::new(capacity(spaced))?;
+        for payload in payloads {
+            batch.push(margin, payload);
         }
         self.write_batch(lane, &batch)
     }
 
     pub(super) fn write_batch(&self, lane: usize, batch: &Batch) -> Result<Vec<Placement>> {
+        if batch.needs_encoding() {
+            let payloads = batch.payloads();
+            return self.write_encoded(lane, batch.blocks.iter().map(|block| block.margin).zip(&payloads));
+        }
         let start = self.reserve_after(lane, 0, batch.used as u64, Some(&batch.bytes))?;
-        let place = |(datatype, place): &(Datatype, Range<usize>)| {
+        let place = |Packed { datatype, place, .. }: &Packed| {
             let summary = Summary::of(*datatype, &batch.bytes[place.clone()], self.checksums);
             Placement::new(lane, start + place.start as u64, place.len() as u64, &summary)
         };
         let placements = batch.blocks.iter().map(place).collect();
-        self.lanes[lane].0.write_at(start, &batch.bytes[..batch.used])?;
+        self.files[lane].0.write_at(start, &batch.bytes[..batch.used])?;
         Ok(placements)
     }
 
+    /// The lengths are known only after encoding, so space is reserved last.
+    fn write_encoded<'a>(
+        &self,
+        lane: usize,
+        payloads: impl Iterator<Item = (usize, &'a Payload<'a>)> + Clone,
+    ) -> Result<Vec<Placement>> {
+        let (mut bytes, mut used) = (Buffer::new(capacity(payloads.clone()))?, 0);
+        let mut placements = Vec::new();
+        for (margin, payload) in payloads {
+            bytes[used..][..margin].fill(0);
+            used += margin;
+            let (length, range) = payload.encode(&mut bytes[used..])?;
+            let checksum = self.checksums.then(|| crc32fast::hash(&bytes[used..][..length]));
+            placements.push(Placement { lane, offset: used as u64, length: length as u64, range, checksum });
+            let end = used + length;
+            used = end.next_multiple_of(ALIGNMENT);
+            bytes[end..used].fill(0);
+        }
+        let start = self.reserve_after(lane, 0, used as u64, Some(&bytes))?;
+        self.files[lane].0.write_at(start, &bytes[..used])?;
+        Ok(placements
+            .into_iter()
+            .map(|placed| Placement { offset: start + placed.offset, ..placed })
+            .collect())
+    }
+
     pub(super) fn end_step(&self) {
-        for (file, space) in &self.lanes {
+        for (file, space) in &self.files {
             if let Some(space) = &mut *lock(space) {
                 space.step_start = space.end;
                 if std::mem::replace(&mut space.allocated, space.end) > space.end {
@@ -172,7 +231,7 @@ impl Lanes {
     }
 
     pub(super) fn discard_step(&self) {
-        for (file, space) in &self.lanes {
+        for (file, space) in &self.files {
             if let Some(space) = lock(space).as_mut().filter(|space| space.end > space.step_start) {
                 (space.end, space.allocated) = (space.step_start, space.step_start);
                 // This only frees space: nothing refers to these bytes, and the next step writes over them.
@@ -182,7 +241,7 @@ impl Lanes {
     }
 
     fn with_space<T>(&self, lane: usize, act: impl FnOnce(&DataFile, &mut Space) -> Result<T>) -> Result<T> {
-        let (file, space) = &self.lanes[lane];
+        let (file, space) = &self.files[lane];
         match &mut *lock(space) {
             Some(space) => act(file, space),
             unopened => {

@@ -1,12 +1,24 @@
 //! The public API, in one binary so that it links once.
 
 mod bp5_damage;
+mod bp_codecs;
 mod discovery;
 mod laziness;
 
 use std::path::Path;
 
 use openpmd::{Grid, Iteration, Result, Rows, SeriesWriter, Unit};
+
+mod bp5_compressed {
+    use openpmd::{Codec, DatasetOptions, Datatype, Options};
+    use openpmd_contract::{Format, contract_tests};
+
+    contract_tests!(
+        Format::new(Options::new().datasets(DatasetOptions::new().codec(Codec::BLOSC_LZ4)), "bp5")
+            .with_steps()
+            .without(&[Datatype::F16, Datatype::ComplexLongDouble])
+    );
+}
 
 mod bp5 {
     use openpmd::{Datatype, Options};

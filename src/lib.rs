@@ -43,6 +43,7 @@ mod options;
 mod parallel;
 mod read;
 mod standard;
+mod validate;
 mod write;
 
 #[cfg(feature = "mpi")]
@@ -69,6 +70,7 @@ pub use self::read::{
     Iteration, Mesh, Object, ParticlePatches, ParticleSpecies, Record, RecordComponent, Selection, Series,
 };
 pub use self::standard::{DataOrder, Encoding, Geometry, Grid, Unit};
+pub use self::validate::{Finding, Severity, Validation};
 pub use self::write::{
     ComponentWriter, IterationWriter, JOINED, MeshWriter, ObjectWriter, RecordWriter, Rows, SeriesWriter,
     SpeciesWriter,

@@ -26,6 +26,11 @@ impl Iteration {
         self.index
     }
 
+    /// The root of the iteration's own file. In a file-based series, its attributes may differ from the series'.
+    pub fn file_root(&self) -> &Object {
+        &self.root
+    }
+
     /// The time, in the file's unit.
     pub fn time(&self) -> Result<f64> {
         self.number(names::TIME)

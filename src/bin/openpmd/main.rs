@@ -8,6 +8,7 @@ mod input;
 mod iterations;
 mod ls;
 mod terminal;
+mod validate;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -18,7 +19,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 
 /// Inspects, extracts, converts and compares openPMD series.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 fine, 1 differences found, 2 an error.")]
+#[command(version, after_help = "Exit status: 0 fine, 1 differences or faults found, 2 an error.")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -42,6 +43,8 @@ enum Command {
     Convert(convert::Convert),
     /// Compare the logical content of two series
     Diff(diff::Diff),
+    /// Check a series against the openPMD standard and its ED-PIC extension
+    Validate(validate::Validate),
 }
 
 /// The exit status when a check has findings.
@@ -77,6 +80,7 @@ fn run(command: &Command, options: &Options) -> anyhow::Result<ExitCode> {
         Command::Chunks(chunks) => chunks.run(options, out),
         Command::Dump(dump) => dump.run(options, out),
         Command::Convert(convert) => convert.run(options),
+        Command::Validate(validate) => validate.run(options, out),
         Command::Diff(diff) => diff.run(options, out),
     }?;
     match out.flush() {

@@ -105,6 +105,14 @@ fn an_edited_value_wins_over_the_side_key() {
 }
 
 #[test]
+fn whole_numbers_may_get_a_decimal_point() {
+    let (_folder, path) = scratch("s.json");
+    write(&path, &[f64::INFINITY]);
+    edit(&path, r#""shape":[2]"#, r#""shape":[2.0]"#);
+    assert_eq!(rho(&path).unwrap().load_chunk_masked(.., 0.0).unwrap()[0], f64::INFINITY);
+}
+
+#[test]
 fn a_hole_that_somebody_fills_is_written() {
     for (name, hole) in [("s.json", "[7,null]"), ("s.toml", "[7,0]")] {
         let (_folder, path) = scratch(name);

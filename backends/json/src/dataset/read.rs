@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use openpmd_core::engine::{self, Summary, View};
 use openpmd_core::{Block, Chunk, Dataset, Datatype, Error, Region, Result, ValueRange};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::boxes::{self, Array, Window};
 use super::exact::{Exact, ExactChunk, Run};
@@ -19,7 +20,8 @@ pub(crate) fn read(document: &Document, object: &Object, path: &str) -> Result<D
     let name = name.ok_or_else(|| damaged("it has data, but no string as its datatype"))?;
     let datatype = types::parse(name, document.has_narrow_long).map_err(|reason| damaged(&reason))?;
     let Some(text) = document.text_of(object, keys::DATA) else {
-        let extent = object.value(keys::EXTENT).and_then(|extent| Vec::deserialize(extent).ok());
+        let extent =
+            object.value(keys::EXTENT).and_then(|extent| with_integers::<Vec<usize>>(extent.clone()).ok());
         let extent =
             extent.ok_or_else(|| damaged("it has neither data nor a list of lengths as its extent"))?;
         return Dataset::new(path.into(), datatype, extent.into(), Vec::new());
@@ -31,8 +33,11 @@ pub(crate) fn read(document: &Document, object: &Object, path: &str) -> Result<D
         return Err(damaged(&format!("its data is no array{}", document.place_of(text, 0))));
     }
 
-    let mut exact: Option<Exact> =
-        document.text_of(object, keys::EXACT).and_then(|text| serde_json::from_str(text).ok());
+    let exact =
+        document.text_of(object, keys::EXACT).map(|text| serde_json::from_str(text).and_then(with_integers));
+    let mut exact: Option<Exact> = exact.transpose().map_err(|error| {
+        damaged(&format!("{} is malformed ({error}); delete it to read the data as shown", keys::EXACT))
+    })?;
     if let Some(datatype) = exact.as_ref().and_then(|exact| exact.datatype_for(&cells)) {
         cells.datatype = datatype;
     } else if let Some(stale) = exact.take() {
@@ -68,6 +73,25 @@ pub(crate) fn read(document: &Document, object: &Object, path: &str) -> Result<D
         }
     });
     Dataset::new(path.into(), cells.datatype, cells.shape, blocks.collect())
+}
+
+/// Some programs save every number with a decimal point.
+fn with_integers<T: DeserializeOwned>(mut value: Value) -> serde_json::Result<T> {
+    fn mend(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(mend),
+            Value::Object(members) => members.values_mut().for_each(mend),
+            _ => {
+                if let Some(number) =
+                    value.as_f64().filter(|&number| value.is_f64() && number == number as u64 as f64)
+                {
+                    *value = (number as u64).into();
+                }
+            }
+        }
+    }
+    mend(&mut value);
+    serde_json::from_value(value)
 }
 
 fn written(exact: &Exact) -> Vec<Region> {

@@ -46,10 +46,11 @@ fn ramp(shape: [usize; 2], start: u64) -> Array2<f64> {
 fn sample(iteration: &IterationWriter) -> Result<()> {
     let (index, grid) = (iteration.index(), Grid::cartesian(["y", "x"]));
     iteration.set_attribute("is_odd", index % 2 == 1)?;
-    assert!(
-        iteration.set_attribute("no_numbers", Vec::<f64>::new()).is_err(),
-        "openPMD-api would fail on it"
-    );
+    // BP refuses it, since openPMD-api would fail on it there.
+    match iteration.set_attribute("no_numbers", Vec::<f64>::new()) {
+        Err(openpmd::Error::InvalidAttribute { .. }) => {}
+        other => other?,
+    }
     iteration.set_attribute("no_text", "")?;
     let (e, values) = (iteration.mesh("E", &grid, Unit::ELECTRIC_FIELD)?, ramp([4, 6], 100 * index));
     let halves = [([0, 0], values.slice(s![.., ..3])), ([0, 3], values.slice(s![.., 3..]))];

@@ -21,6 +21,7 @@ pub(crate) struct Array {
 pub(crate) struct Block {
     /// The offset and the extent along each axis.
     pub(crate) sides: Vec<(usize, usize)>,
+    pub(crate) writer: u32,
     /// Within the commit's values.
     pub(crate) position: u64,
     pub(crate) length: u64,

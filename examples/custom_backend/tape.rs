@@ -112,7 +112,7 @@ fn table(path: &str, array: &Array, file: &Arc<DataFile>, start: u64) -> Result<
                 .iter()
                 .map(|&(offset, extent)| offset..offset.saturating_add(extent))
                 .collect(),
-            writer: Some(0),
+            writer: Some(block.writer),
             range: block.range(),
         },
         storage: file.clone(),

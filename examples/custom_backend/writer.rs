@@ -63,7 +63,7 @@ impl Writer for TapeWriter {
     }
 
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
-        for Piece { dataset, offset, values } in pieces {
+        for Piece { dataset, offset, values, rank } in pieces {
             let position = self.values.len() as u64;
             let summary = values.with_packed(|bytes| {
                 self.values.extend_from_slice(bytes);
@@ -71,6 +71,7 @@ impl Writer for TapeWriter {
             })?;
             self.arrays[*dataset].blocks.push(Block {
                 sides: offset.iter().copied().zip(values.extent().iter().copied()).collect(),
+                writer: *rank,
                 position,
                 length: values.packed_length() as u64,
                 range: summary

@@ -24,6 +24,7 @@ pub(super) struct Exact {
 pub(super) struct ExactChunk {
     offset: Vec<usize>,
     extent: Vec<usize>,
+    pub(super) writer: u32,
     /// The bytes of the least and the greatest value, if chunks overlap. Otherwise the arrays tell.
     #[serde(default, with = "hex")]
     range: Vec<u8>,
@@ -34,11 +35,12 @@ pub(super) struct ExactChunk {
 pub(super) struct Run(pub(super) usize, pub(super) usize, #[serde(with = "hex")] pub(super) Vec<u8>);
 
 impl ExactChunk {
-    pub(super) fn new(region: &Region, range: Option<ValueRange>) -> Self {
+    pub(super) fn new(region: &Region, writer: u32, range: Option<ValueRange>) -> Self {
         let range = range.map(|range| [range.min().as_bytes(), range.max().as_bytes()].concat());
         Self {
             offset: region.offset().into(),
             extent: region.extent().into(),
+            writer,
             range: range.unwrap_or_default(),
         }
     }
@@ -58,9 +60,10 @@ impl Exact {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(self.element.as_bytes());
         hasher.update(bytemuck::cast_slice(&self.shape));
-        for ExactChunk { offset, extent, range } in &self.chunks {
+        for ExactChunk { offset, extent, writer, range } in &self.chunks {
             hasher.update(bytemuck::cast_slice(offset));
             hasher.update(bytemuck::cast_slice(extent));
+            hasher.update(&u64::from(*writer).to_le_bytes());
             hasher.update(range);
         }
         for Run(first, count, bytes) in &self.cells {
@@ -91,10 +94,15 @@ impl Exact {
     }
 
     pub(super) fn to_text(&self, syntax: Syntax) -> String {
-        let chunks = self.chunks.iter().map(|ExactChunk { offset, extent, range }| {
+        let chunks = self.chunks.iter().map(|ExactChunk { offset, extent, writer, range }| {
             let (offset, extent, bounds) = (list(offset), list(extent), quoted(&hex::encode(range)));
-            let members = [("offset", &*offset), ("extent", &extent), ("range", &bounds)];
-            syntax.object(&members[..if range.is_empty() { 2 } else { 3 }])
+            let members = [
+                ("offset", &*offset),
+                ("extent", &extent),
+                ("writer", &writer.to_string()),
+                ("range", &bounds),
+            ];
+            syntax.object(&members[..if range.is_empty() { 3 } else { 4 }])
         });
         let runs = self.cells.iter().map(|run| format!("[{},{},\"{}\"]", run.0, run.1, hex::encode(&run.2)));
         syntax.object(&[

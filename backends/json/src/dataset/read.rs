@@ -121,7 +121,7 @@ fn chunks(array: &Array, cells: &Cells, exact: Option<&Exact>) -> Result<Vec<Chu
                 Some(exact) => exact.chunks[number].range(cells.datatype),
                 None => range_of(array, cells.datatype, &region)?,
             };
-            Ok(Chunk { region, writer: exact.map(|_| 0), range })
+            Ok(Chunk { region, writer: exact.map(|exact| exact.chunks[number].writer), range })
         });
     chunks.collect()
 }

@@ -23,6 +23,8 @@ pub(crate) struct PendingDataset {
     is_template: bool,
     /// Each box with its packed values. A template drops the values.
     pieces: Vec<(Region, Vec<u8>)>,
+    /// The rank that each piece came from.
+    writers: Vec<u32>,
 }
 
 impl PendingDataset {
@@ -33,6 +35,7 @@ impl PendingDataset {
             shape: Dims::new(),
             is_template: spec.options.is_template,
             pieces: Vec::new(),
+            writers: Vec::new(),
         };
         dataset.resize(spec.shape)?;
         Ok(dataset)
@@ -49,13 +52,14 @@ impl PendingDataset {
         Ok(())
     }
 
-    pub(crate) fn store(&mut self, Piece { offset, values, .. }: &Piece<'_>) -> Result<()> {
+    pub(crate) fn store(&mut self, Piece { offset, values, rank, .. }: &Piece<'_>) -> Result<()> {
         let mut bytes = Vec::new();
         if !self.is_template {
             bytes = self.zeroed(values.packed_length())?;
             values.pack_into(&mut bytes);
         }
         self.pieces.push((Region::new(offset, values.extent()), bytes));
+        self.writers.push(*rank);
         Ok(())
     }
 
@@ -125,7 +129,8 @@ impl PendingDataset {
             chunks: regions
                 .iter()
                 .zip(ranges)
-                .map(|(region, range)| ExactChunk::new(region, range))
+                .zip(&self.writers)
+                .map(|((region, range), &writer)| ExactChunk::new(region, writer, range))
                 .collect(),
             cells: runs,
             checksum: 0,

@@ -136,7 +136,8 @@ fn either_form(value: &Value) -> Value {
 
 fn attribute(rule: &Rule) -> Value {
     let mut item = match rule.element {
-        Type::Any => json!({}),
+        // As one value, an array can only be a complex number.
+        Type::Any => json!({"items": {"type": "number"}, "minItems": 2, "maxItems": 2}),
         Type::Text => json!({"type": "string"}),
         Type::Float | Type::F64 => json!({"type": "number"}),
         Type::U32 | Type::U64 => json!({"type": "integer", "minimum": 0}),

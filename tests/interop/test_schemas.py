@@ -57,9 +57,10 @@ def ed_pic(document):
     return document
 
 
-def test_our_output_follows_both_schemas(ours, examples, tmp_path):
+@pytest.mark.parametrize("options", ["", "json.attribute.mode = 'short'", "json.dataset.mode = 'template'"])
+def test_our_output_follows_both_schemas(ours, examples, tmp_path, options):
     ours.write(str(tmp_path / "run.bp5"), "groupBased", "sample", 0, 1, 2)
-    run(examples["openpmd"], "convert", tmp_path / "run.bp5", tmp_path / "run.json")
+    run(examples["openpmd"], "convert", tmp_path / "run.bp5", tmp_path / "run.json", "--options", options)
     for name in ["json-file", "standard"]:
         schema(name).validate(json.loads((tmp_path / "run.json").read_text()))
 

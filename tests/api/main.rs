@@ -4,6 +4,7 @@ mod bp5_damage;
 mod bp_codecs;
 mod discovery;
 mod laziness;
+mod options;
 
 use std::path::Path;
 

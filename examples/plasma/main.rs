@@ -2,18 +2,21 @@
 //!
 //! ```sh
 //! cargo run --release --example plasma [-- SERIES]
+//! mpirun -n 4 target/release/examples/plasma   # built with --features mpi
 //! ```
 
 mod output;
 mod physics;
+mod ranks;
 mod summary;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use openpmd::{Options, Result, Series};
+use openpmd::{Result, Series};
 
 use crate::physics::Plasma;
+use crate::ranks::Ranks;
 
 const DEFAULT_SERIES: &str = "diags/plasma_%06T.bp5";
 const STEPS: u64 = 120;
@@ -37,19 +40,20 @@ fn main() -> ExitCode {
 }
 
 fn run(named: Option<OsString>) -> Result<()> {
-    let options = Options::new().overwrite(named.is_none());
+    let ranks = Ranks::start();
+    let options = ranks.options().overwrite(named.is_none());
     let path = named.unwrap_or(DEFAULT_SERIES.into());
     let series = options.create(&path)?;
     series.set_software("openpmd plasma example", env!("CARGO_PKG_VERSION"))?;
 
-    let mut plasma = Plasma::new();
+    let mut plasma = Plasma::new(&ranks)?;
     output::write(&series, &plasma)?;
     while plasma.step < STEPS {
-        plasma.advance();
+        plasma.advance(&ranks)?;
         if plasma.step.is_multiple_of(STEPS_PER_OUTPUT) {
             output::write(&series, &plasma)?;
         }
     }
     series.close()?;
-    summary::print(&Series::open(&path)?)
+    if ranks.is_first() { summary::print(&Series::open(&path)?) } else { Ok(()) }
 }

@@ -4,7 +4,10 @@
 
 use std::f64::consts::TAU;
 
+use openpmd::Result;
 use openpmd::ndarray::{Array2, ArrayView2, s};
+
+use crate::ranks::Ranks;
 
 pub(crate) const CELLS: [usize; 2] = [32, 64];
 pub(crate) const TILE: usize = 16;
@@ -37,6 +40,7 @@ pub(crate) struct Tile {
 
 pub(crate) struct Plasma {
     pub(crate) step: u64,
+    /// Those of this rank.
     pub(crate) tiles: Vec<Tile>,
 }
 
@@ -47,7 +51,7 @@ pub(crate) fn interior(field: &Array2<f64>) -> ArrayView2<'_, f64> {
 
 impl Plasma {
     /// The beams at time 0, with a little noise to start the instability.
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(ranks: &Ranks) -> Result<Self> {
         let mut random = fastrand::Rng::with_seed(SEED);
         let sites = openpmd::ndarray::indices((CELLS[0] * LATTICE, CELLS[1] * LATTICE, 2));
         let particles = (0..).zip(sites).map(|(id, (y, x, beam))| Particle {
@@ -55,41 +59,52 @@ impl Plasma {
             position: [y, x].map(|site| (site as f64 + 0.1 + 0.8 * random.f64()) * DX / LATTICE as f64),
             velocity: [0.0, if beam == 0 { 1.0 } else { -1.0 }],
         });
-        Self::from_particles(0, particles)
+        Self::from_particles(ranks, 0, particles)
     }
 
-    /// The particles are the whole state: the fields follow from them.
-    pub(crate) fn from_particles(step: u64, particles: impl Iterator<Item = Particle>) -> Self {
+    /// The particles are the whole state: the fields follow from them. Those of other ranks are passed over.
+    pub(crate) fn from_particles(
+        ranks: &Ranks,
+        step: u64,
+        particles: impl Iterator<Item = Particle>,
+    ) -> Result<Self> {
         let field = || Array2::zeros([TILE + 2 * GHOSTS; 2]);
-        let tiles = openpmd::ndarray::indices(CELLS.map(|cells| cells / TILE)).into_iter().map(|(y, x)| {
-            Tile { corner: [y * TILE, x * TILE], particles: Vec::new(), rho: field(), e: [field(), field()] }
-        });
-        let mut plasma = Self { step, tiles: tiles.collect() };
-        plasma.distribute(particles);
-        plasma.solve_fields();
-        plasma
+        let tile = |&corner| Tile { corner, particles: Vec::new(), rho: field(), e: [field(), field()] };
+        let corners = tile_corners();
+        let mut plasma = Self { step, tiles: corners[ranks.share(corners.len())].iter().map(tile).collect() };
+        plasma.adopt(particles);
+        plasma.solve_fields(ranks)?;
+        Ok(plasma)
     }
 
-    pub(crate) fn advance(&mut self) {
-        let leavers: Vec<Particle> = self.tiles.iter_mut().flat_map(Tile::push).collect();
-        self.distribute(leavers.into_iter());
-        self.solve_fields();
+    pub(crate) fn advance(&mut self, ranks: &Ranks) -> Result<()> {
+        let leavers = self.tiles.iter_mut().flat_map(Tile::push);
+        let pack = |Particle { id, position: [y, x], velocity: [vy, vx] }| [id as f64, y, x, vy, vx];
+        let unpack =
+            |&[id, y, x, vy, vx]: &[f64; 5]| Particle { id: id as u64, position: [y, x], velocity: [vy, vx] };
+        let leavers = ranks.exchange(leavers.flat_map(pack))?;
+        self.adopt(leavers.as_chunks().0.iter().map(unpack));
         self.step += 1;
+        self.solve_fields(ranks)
     }
 
-    fn distribute(&mut self, particles: impl Iterator<Item = Particle>) {
+    fn adopt(&mut self, particles: impl Iterator<Item = Particle>) {
         for particle in particles {
-            let [y, x] = particle.tile_corner().map(|cell| cell / TILE);
-            self.tiles[y * CELLS[1] / TILE + x].particles.push(particle);
+            let corner = particle.tile_corner();
+            if let Some(tile) = self.tiles.iter_mut().find(|tile| tile.corner == corner) {
+                tile.particles.push(particle);
+            }
         }
     }
 
-    fn solve_fields(&mut self) {
+    fn solve_fields(&mut self, ranks: &Ranks) -> Result<()> {
+        const SIDE: usize = TILE + 2 * GHOSTS;
+        self.tiles.iter_mut().for_each(Tile::deposit);
+        let charges = ranks.exchange(self.tiles.iter().flat_map(|tile| tile.rho.iter().copied()))?;
         let mut rho = Array2::ones(CELLS);
-        for tile in &mut self.tiles {
-            tile.deposit();
-            for (local, charge) in tile.rho.indexed_iter() {
-                rho[node(tile.corner, local, [0, 0])] += charge;
+        for (corner, charges) in tile_corners().into_iter().zip(charges.chunks(SIDE * SIDE)) {
+            for (local, charge) in openpmd::ndarray::indices((SIDE, SIDE)).into_iter().zip(charges) {
+                rho[node(corner, local, [0, 0])] += charge;
             }
         }
         let phi = potential(&rho);
@@ -102,7 +117,15 @@ impl Plasma {
                 })
             });
         }
+        Ok(())
     }
+}
+
+fn tile_corners() -> Vec<[usize; 2]> {
+    openpmd::ndarray::indices(CELLS.map(|cells| cells / TILE))
+        .into_iter()
+        .map(|(y, x)| [y * TILE, x * TILE])
+        .collect()
 }
 
 impl Particle {

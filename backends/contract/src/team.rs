@@ -204,7 +204,7 @@ fn boxes_come_from_all_ranks(member: &Member) -> Result<()> {
     series.close()?;
 
     let series = member.open()?;
-    let (iteration, ranks) = (series.iteration(3)?, Vec::from_iter(0..size as u8));
+    let (iteration, ranks) = (series.iteration(3)?, (0..size as u8).collect::<Vec<_>>());
     let ex = iteration.component("meshes/E/x")?;
     let expected =
         Array2::from_shape_fn(field.dim(), |(y, x)| if y == 0 || x % 5 == 4 { -1.0 } else { field[(y, x)] });

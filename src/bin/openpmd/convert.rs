@@ -8,7 +8,7 @@ use openpmd::{Conversion, Encoding, Error, Options};
 
 use crate::input::Input;
 use crate::iterations::{self, Pick};
-use crate::terminal;
+use crate::{launcher, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Convert {
@@ -57,7 +57,16 @@ impl From<EncodingName> for Encoding {
 
 impl Convert {
     pub(crate) fn run(&self, options: &Options) -> Result<ExitCode> {
-        let source = Input::open(&self.input, options)?;
+        launcher::together(options, |options, is_first| self.copy(options, is_first))
+            .map(|()| ExitCode::SUCCESS)
+    }
+
+    fn copy(&self, options: &Options, is_first: bool) -> Result<()> {
+        let source = if is_first {
+            Input::open(&self.input, options)?
+        } else {
+            Input::open_quietly(&self.input, options)?
+        };
         let indices = if self.iterations.is_empty() {
             source.indices().to_vec()
         } else {
@@ -84,12 +93,15 @@ impl Convert {
         }
         let left_out = conversion.write_to(target).map_err(|error| match progress.position() {
             0 => error.into(),
-            copied => anyhow!("{error}; {} holds {copied} of the {total} iterations", self.output.display()),
+            copied => {
+                let message = format!("{} holds {copied} of the {total} iterations", self.output.display());
+                anyhow::Error::from(error).context(message)
+            }
         })?;
         drop(progress);
-        for path in left_out {
+        for path in left_out.iter().filter(|_| is_first) {
             terminal::note("warning", format_args!("{path} belongs to no iteration, and was not copied"));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

@@ -13,11 +13,15 @@ pub(crate) struct Input(Series);
 
 impl Input {
     pub(crate) fn open(path: &Path, options: &Options) -> Result<Self> {
-        let series = options.open(path)?;
+        let series = Self::open_quietly(path, options)?;
         for skipped in series.skipped() {
             terminal::note("warning", format_args!("skipped {skipped}"));
         }
-        Ok(Self(series))
+        Ok(series)
+    }
+
+    pub(crate) fn open_quietly(path: &Path, options: &Options) -> Result<Self> {
+        Ok(Self(options.open(path)?))
     }
 }
 

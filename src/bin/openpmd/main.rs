@@ -6,6 +6,7 @@ mod diff;
 mod dump;
 mod input;
 mod iterations;
+mod launcher;
 mod ls;
 mod terminal;
 mod validate;

@@ -100,3 +100,27 @@ def test_schema_and_validator_agree_on_each_missing_or_mistyped_attribute(ed_pic
             assert missing[0] == missing[1] and mistyped[0] == mistyped[1], (where, name, missing, mistyped)
             seen.add(missing[0])
     assert seen == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("options", "is_valid"),
+    [
+        ({"adios2": {"dataset": {"operators": [{"type": "blosc", "parameters": {"clevel": "1"}}]}}}, True),
+        ({"hdf5": {"dataset": [{"select": "meshes/.*", "cfg": {"chunks": [4, 4]}}]}}, True),
+        ({"json": {"attribute": {"mode": "short"}}, "defer_iteration_parsing": True}, True),
+        ({"hdf5": {"dataset": {"chunk": "none"}}}, False),
+        ({"toml": {"dataset": {"mode": "sparse"}}}, False),
+    ],
+)
+def test_the_schema_of_options_agrees_with_the_parser(examples, tmp_path, options, is_valid):
+    source = Path(__file__).parents[1] / "data/joined_bp5"
+    command = [
+        examples["openpmd"],
+        "convert",
+        source,
+        tmp_path / "copy.bp5",
+        "--options",
+        json.dumps(options),
+    ]
+    accepted = subprocess.run(command, capture_output=True, timeout=60).returncode == 0
+    assert (schema("options").is_valid(options), accepted) == (is_valid, is_valid)

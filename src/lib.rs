@@ -52,9 +52,9 @@ pub use ndarray;
 /// The traits and the block engine, for writing a backend of your own.
 pub use openpmd_core as backend;
 pub use openpmd_core::{
-    Attribute, Attributes, BloscCompressor, Char, Chunk, Chunking, Codec, Complex, DatasetOptions, Datatype,
-    Element, Error, LongDouble, Number, Region, Result, Scalar, Shuffle, Traffic, ValueRange, Values,
-    ZfpMode, f16, with_element,
+    Attribute, Attributes, BloscCompressor, Char, Chunk, Chunking, Codec, Complex, Coverage, DatasetOptions,
+    Datatype, Element, Error, LongDouble, Number, Region, Result, Scalar, Shuffle, Traffic, ValueRange,
+    Values, ZfpMode, f16, with_element,
 };
 
 pub use openpmd_json::{AttributeMode, Json, Toml};

@@ -10,7 +10,8 @@ use openpmd_core::{Dataset, Dims, MAX_RANK, volume};
 use super::deref_to;
 use crate::standard::names;
 use crate::{
-    Chunk, DataOrder, Datatype, Element, Error, Number, Object, Region, Result, Scalar, Selection, ValueRange,
+    Chunk, Coverage, DataOrder, Datatype, Element, Error, Number, Object, Region, Result, Scalar, Selection,
+    ValueRange,
 };
 
 /// One array of a record. It dereferences to its [`Object`].
@@ -128,6 +129,23 @@ impl RecordComponent {
         }
     }
 
+    /// Whether [`available_chunks`](Self::available_chunks) holds just the written cells. HDF5 files from other
+    /// programs tell only which space was allocated.
+    pub fn coverage(&self) -> Coverage {
+        match &self.content {
+            Content::Stored(dataset) => dataset.coverage(),
+            Content::Constant(..) => Coverage::Exact,
+        }
+    }
+
+    /// The value that a plain load gives to holes. Only an HDF5 dataset from another program can define one.
+    pub fn fill_value(&self) -> Option<Scalar> {
+        match &self.content {
+            Content::Stored(dataset) => dataset.fill(),
+            Content::Constant(..) => None,
+        }
+    }
+
     /// Bounds on all stored values, NaNs aside, if every chunk has them. No values are read.
     pub fn range(&self) -> Option<ValueRange> {
         let ranges: Option<Vec<ValueRange>> =
@@ -155,7 +173,7 @@ impl RecordComponent {
     /// Loads a region.
     ///
     /// # Errors
-    /// [`Error::Unwritten`] if it has cells that were never written.
+    /// [`Error::Unwritten`] if it has cells that were never written, and no [`fill_value`](Self::fill_value).
     pub fn load_chunk<T: Element>(&self, selection: impl Selection) -> Result<ArrayD<T>> {
         self.load_new(&selection.region(self.shape()), Holes::Refuse)
     }
@@ -260,7 +278,7 @@ impl RecordComponent {
         region.check_within(self.shape(), self.path())?;
         let Content::Stored(dataset) = &self.content else { return Ok(None) };
         let plan = Plan::new(dataset, region.clone())?;
-        if holes == Holes::Refuse && !plan.holes().is_empty() {
+        if holes == Holes::Refuse && dataset.fill().is_none() && !plan.holes().is_empty() {
             let cells = plan.holes().iter().fold(0usize, |cells, hole| cells.saturating_add(hole.volume()));
             return Err(Error::Unwritten { object: self.path().into(), cells, holes: plan.holes().into() });
         }
@@ -276,26 +294,31 @@ impl RecordComponent {
     fn run(&self, plan: Option<Plan<'_>>, holes: Holes, mut target: ViewMut<'_>) -> Result<()> {
         let (scale, datatype) = (self.scale.unwrap_or(1.0), target.datatype());
         match (plan, self.constant()) {
-            (Some(plan), _) => plan.run(
-                &self.context,
-                &mut target,
-                scale,
-                if let Holes::Fill(fill) = holes { Some(fill) } else { None },
-            ),
-            (None, Some(value)) if !target.extent().contains(&0) => {
-                let number: Number =
-                    if scale == 1.0 { value.to_number() } else { value.to_number().times(scale) };
-                let unchanged = (scale == 1.0 && value.datatype() == datatype).then_some(value);
-                let misfit = || Error::Unrepresentable {
-                    object: self.path().into(),
-                    value: value.to_string(),
-                    datatype,
+            (Some(plan), _) => {
+                let fill = match (holes, self.fill_value()) {
+                    (Holes::Fill(fill), _) => Some(fill),
+                    (Holes::Refuse, Some(own)) if !plan.holes().is_empty() => {
+                        Some(self.as_loaded(own, datatype)?)
+                    }
+                    _ => None,
                 };
-                let value = unchanged.or_else(|| Scalar::from_number(datatype, number)).ok_or_else(misfit)?;
-                engine::fill(&self.context, &mut target, value)
+                plan.run(&self.context, &mut target, scale, fill)
+            }
+            (None, Some(value)) if !target.extent().contains(&0) => {
+                engine::fill(&self.context, &mut target, self.as_loaded(value, datatype)?)
             }
             _ => Ok(()),
         }
+    }
+
+    /// A stored value, scaled and converted.
+    fn as_loaded(&self, value: Scalar, datatype: Datatype) -> Result<Scalar> {
+        let scale = self.scale.unwrap_or(1.0);
+        let number: Number = if scale == 1.0 { value.to_number() } else { value.to_number().times(scale) };
+        let unchanged = (scale == 1.0 && value.datatype() == datatype).then_some(value);
+        let misfit =
+            || Error::Unrepresentable { object: self.path().into(), value: value.to_string(), datatype };
+        unchanged.or_else(|| Scalar::from_number(datatype, number)).ok_or_else(misfit)
     }
 }
 

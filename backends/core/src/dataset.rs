@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
-use crate::engine::BoxIndex;
-use crate::{Datatype, Dims, Error, MAX_RANK, Region, Result, Storage, ValueRange, volume};
+use crate::engine::{BoxIndex, uncovered};
+use crate::{Datatype, Dims, Error, MAX_RANK, Region, Result, Scalar, Storage, ValueRange, volume};
 
 /// A box that was written.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, borsh::BorshSerialize, borsh::BorshDeserialize)]
@@ -18,6 +18,16 @@ pub struct Chunk {
     /// Their least and greatest value, where stored.
     #[serde(flatten)]
     pub range: Option<ValueRange>,
+}
+
+/// How far the written boxes of a dataset can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Coverage {
+    /// They hold the written cells and no others.
+    Exact,
+    /// They hold all written cells, and perhaps others: the file tells only which space was allocated.
+    UpperBound,
 }
 
 /// A chunk, with where and how its values are stored.
@@ -50,19 +60,50 @@ pub struct Dataset {
     shape: Dims,
     blocks: Vec<Block>,
     index: OnceLock<BoxIndex>,
+    /// The written boxes, if they are not the blocks.
+    written: Option<Vec<Chunk>>,
+    written_index: OnceLock<BoxIndex>,
+    coverage: Coverage,
+    fill: Option<Scalar>,
 }
 
 impl Dataset {
     /// Checks a table against its shape, and drops the blocks without cells. `path` is for messages.
-    pub fn new(path: String, datatype: Datatype, shape: Dims, mut blocks: Vec<Block>) -> Result<Self> {
+    pub fn new(path: String, datatype: Datatype, shape: Dims, blocks: Vec<Block>) -> Result<Self> {
+        Self::checked(path, datatype, shape, blocks, None)
+    }
+
+    /// A dataset whose blocks are tiles of storage, cut without regard to how it was written. Tiles may overhang
+    /// the shape. A cell is a hole unless it lies in a tile and in one of the `written` boxes.
+    pub fn tiled(
+        path: String,
+        datatype: Datatype,
+        shape: Dims,
+        tiles: Vec<Block>,
+        mut written: Vec<Chunk>,
+    ) -> Result<Self> {
+        written.retain(|chunk| !chunk.region.is_empty());
+        written.iter().try_for_each(|chunk| chunk.region.check_within(&shape, &path))?;
+        Self::checked(path, datatype, shape, tiles, Some(written))
+    }
+
+    fn checked(
+        path: String,
+        datatype: Datatype,
+        shape: Dims,
+        mut blocks: Vec<Block>,
+        written: Option<Vec<Chunk>>,
+    ) -> Result<Self> {
         if shape.len() > MAX_RANK {
             return Err(Error::unsupported(path, format_args!("it has more than {MAX_RANK} axes")));
         }
         blocks.retain(|block| !block.chunk.region.is_empty());
+        let whole = Region::whole(&shape);
         for block in &blocks {
             let region = &block.chunk.region;
             let bytes = volume(region.extent()).and_then(|cells| cells.checked_mul(datatype.size()));
-            let reason = if !region.is_within(&shape) {
+            let is_tile = written.is_some() && region.rank() == shape.len() && region.meets(&whole);
+            let reason = if !is_tile && !region.is_within(&shape) {
                 format!("block {region} lies outside the shape {shape:?}")
             } else if bytes.is_none_or(|bytes| block.decoder.is_none() && bytes as u64 != block.length) {
                 format!("block {region} does not match its {} stored bytes", block.length)
@@ -71,7 +112,39 @@ impl Dataset {
             };
             return Err(Error::damaged(block.storage.path(), path, reason));
         }
-        Ok(Self { path, datatype, shape, blocks, index: OnceLock::new() })
+        Ok(Self {
+            path,
+            datatype,
+            shape,
+            blocks,
+            index: OnceLock::new(),
+            written,
+            written_index: OnceLock::new(),
+            coverage: Coverage::Exact,
+            fill: None,
+        })
+    }
+
+    /// Sets [`coverage`](Self::coverage), which is exact by default.
+    #[must_use]
+    pub fn with_coverage(self, coverage: Coverage) -> Self {
+        Self { coverage, ..self }
+    }
+
+    /// Sets [`fill`](Self::fill), which has the dataset's type.
+    #[must_use]
+    pub fn with_fill(self, fill: Option<Scalar>) -> Self {
+        Self { fill, ..self }
+    }
+
+    /// How far [`chunks`](Self::chunks) can be trusted.
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
+    }
+
+    /// The value that the dataset's author chose for its holes, if any.
+    pub fn fill(&self) -> Option<Scalar> {
+        self.fill
     }
 
     /// Where the dataset is in its file.
@@ -96,7 +169,19 @@ impl Dataset {
 
     /// The written boxes, in the order of writing.
     pub fn chunks(&self) -> impl ExactSizeIterator<Item = &Chunk> {
-        self.blocks.iter().map(|block| &block.chunk)
+        let count = self.written.as_ref().map_or(self.blocks.len(), Vec::len);
+        (0..count).map(|number| match &self.written {
+            Some(written) => &written[number],
+            None => &self.blocks[number].chunk,
+        })
+    }
+
+    /// The parts of `region` that are holes whether or not a tile lies under them.
+    pub(crate) fn unwritten_in(&self, region: &Region) -> Vec<Region> {
+        let Some(written) = &self.written else { return Vec::new() };
+        let box_of = |number: usize| &written[number].region;
+        let index = self.written_index.get_or_init(|| BoxIndex::new(written.len(), box_of));
+        uncovered(region, &index.find(region, box_of).into_iter().map(box_of).collect::<Vec<_>>())
     }
 
     /// The numbers of the blocks that meet `region`, ascending.

@@ -23,7 +23,7 @@ pub use log::{BlockLog, Encoded, Encoder, Margins, Payload, Placement};
 pub use mapping::Mapping;
 pub use memory::{Buffer, zeroed};
 pub use parallel::{for_each, map};
-pub use partition::{overlap, partition};
+pub use partition::{overlap, partition, uncovered};
 pub use read::{Plan, fill, verify};
 pub use spool::Spool;
 pub use summary::Summary;

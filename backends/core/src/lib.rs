@@ -28,7 +28,7 @@ pub use attribute::{Attribute, Attributes, Values};
 pub use backend::{Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Writer};
 pub use codec::{BloscCompressor, Codec, Shuffle, ZfpMode};
 pub use context::{Context, Traffic};
-pub use dataset::{Block, Chunk, Dataset, Decoder};
+pub use dataset::{Block, Chunk, Coverage, Dataset, Decoder};
 pub use dataset_options::{Chunking, DatasetOptions};
 pub use datatype::{Char, Datatype, Element};
 pub use error::{Error, IoContext, Result};

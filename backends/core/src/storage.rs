@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{File, Metadata, OpenOptions};
-use std::io;
+use std::io::{self, IoSlice};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -125,6 +125,29 @@ impl DataFile {
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.context.count_write(bytes.len());
         self.open()?.write_all_at(bytes, offset).at(&self.path)
+    }
+
+    /// Writes `parts` one after another from `offset` on, in as few calls as the system allows.
+    pub fn write_parts_at(&self, mut offset: u64, mut parts: &mut [IoSlice<'_>]) -> Result<()> {
+        let file = self.open()?;
+        IoSlice::advance_slices(&mut parts, 0);
+        while !parts.is_empty() {
+            let written = rustix::io::retry_on_intr(|| rustix::io::pwritev(&*file, parts, offset));
+            let written = written.map_err(io::Error::from).at(&self.path)?;
+            if written == 0 {
+                return Err(io::ErrorKind::WriteZero.into()).at(&self.path);
+            }
+            self.context.count_write(written);
+            offset += written as u64;
+            IoSlice::advance_slices(&mut parts, written);
+        }
+        Ok(())
+    }
+
+    /// The length and the time of the last change, as they are now.
+    pub fn revision(&self) -> Result<(u64, SystemTime)> {
+        let metadata = self.open()?.metadata().at(&self.path)?;
+        Ok((metadata.len(), metadata.modified().at(&self.path)?))
     }
 
     /// Cuts or extends the file.

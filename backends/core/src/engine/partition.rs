@@ -13,6 +13,13 @@ pub fn partition(region: &Region, boxes: &[&Region], mut visit: impl FnMut(&Regi
     }
 }
 
+/// Disjoint parts that make up the cells of `region` in none of `boxes`. Every box meets the region.
+pub fn uncovered(region: &Region, boxes: &[&Region]) -> Vec<Region> {
+    let mut parts = Vec::new();
+    partition(region, boxes, |part, owner| parts.extend(owner.is_none().then(|| part.clone())));
+    parts
+}
+
 /// Whether any two of the non-empty `boxes` share a cell.
 pub fn overlap(boxes: &[&Region]) -> bool {
     let [first, rest @ ..] = boxes else { return false };

@@ -19,7 +19,7 @@ pub struct Plan<'a> {
     region: Region,
     /// The blocks that give at least one cell.
     blocks: Vec<usize>,
-    /// For blocks that later ones partly hide, what is left of them.
+    /// For blocks that later ones or unwritten boxes partly hide, what is left of them.
     remnants: HashMap<usize, Vec<Region>>,
     holes: Vec<Region>,
 }
@@ -32,15 +32,18 @@ impl<'a> Plan<'a> {
     pub fn new(dataset: &'a Dataset, region: Region) -> Result<Self> {
         assert!(region.is_within(dataset.shape()), "the region lies outside the dataset");
         let candidates = dataset.blocks_in(&region);
-        let boxes: Vec<&Region> =
-            candidates.iter().map(|&number| &dataset.blocks()[number].chunk.region).collect();
+        // Unwritten boxes come last, so that they hide the tiles under them as later blocks would.
+        let unwritten = dataset.unwritten_in(&region);
+        let stored = candidates.iter().map(|&number| &dataset.blocks()[number].chunk.region);
+        let boxes: Vec<&Region> = stored.chain(&unwritten).collect();
+        let is_block = |position: &usize| *position < candidates.len();
 
-        let (mut holes, mut visible) = (Vec::new(), vec![0; boxes.len()]);
+        let (mut holes, mut visible) = (unwritten.clone(), vec![0; boxes.len()]);
         partition(&region, &boxes, |part, owner| match owner {
-            Some(position) => visible[position] += part.volume(),
+            Some(position) => visible[position] = part.volume().saturating_add(visible[position]),
             None => holes.push(part.clone()),
         });
-        let shown = || (0..boxes.len()).filter(|&position| visible[position] > 0);
+        let shown = || (0..candidates.len()).filter(|&position| visible[position] > 0);
         let is_partly_hidden = |&position: &usize| {
             boxes[position].intersection(&region).is_some_and(|part| part.volume() > visible[position])
         };
@@ -48,7 +51,9 @@ impl<'a> Plan<'a> {
             shown().filter(is_partly_hidden).map(|position| (candidates[position], Vec::new())).collect();
         if !remnants.is_empty() {
             partition(&region, &boxes, |part, owner| {
-                if let Some(parts) = owner.and_then(|position| remnants.get_mut(&candidates[position])) {
+                if let Some(parts) =
+                    owner.filter(is_block).and_then(|position| remnants.get_mut(&candidates[position]))
+                {
                     parts.push(part.clone());
                 }
             });
@@ -60,7 +65,7 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    /// The boxes of the region that no block covers. They are disjoint.
+    /// The boxes of the region that were never written. They are disjoint.
     pub fn holes(&self) -> &[Region] {
         &self.holes
     }

@@ -1,11 +1,18 @@
 //! Picks the backend for a path. No other module of the record API names a format.
 
+#[cfg(not(feature = "hdf5"))]
+mod without_hdf5;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use openpmd_core::{Backend, Probe};
+#[cfg(feature = "hdf5")]
+use openpmd_hdf5::Hdf5;
 use openpmd_json::{AttributeMode, Json, Toml};
 
+#[cfg(not(feature = "hdf5"))]
+use self::without_hdf5::Hdf5;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -13,7 +20,12 @@ pub(crate) struct Formats(Vec<Arc<dyn Backend>>);
 
 impl Default for Formats {
     fn default() -> Self {
-        Self(vec![Arc::new(openpmd_bp::Bp5), Arc::new(Json::default()), Arc::new(Toml::default())])
+        Self(vec![
+            Arc::new(openpmd_bp::Bp5),
+            Arc::new(Hdf5),
+            Arc::new(Json::default()),
+            Arc::new(Toml::default()),
+        ])
     }
 }
 

@@ -1,0 +1,168 @@
+//! A file as the library sees it: the bytes on disk, under the changes that it has made so far.
+//!
+//! Changes stay in memory until they are published. So the library never meets a failed write, which it does not
+//! recover from, a commit can be dropped without a trace, and we choose the order of the writes.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use openpmd_core::engine::lock;
+use openpmd_core::{DataFile, Error, Result, Storage};
+
+use crate::library::Failure;
+
+pub(crate) struct Image {
+    pub(crate) file: Arc<DataFile>,
+    /// The bytes on disk that belong to the HDF5 file.
+    pub(crate) length: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The end of the allocated addresses.
+    end: u64,
+    /// Where `tail` goes. Everything that the library allocates lies there.
+    tail_start: Option<u64>,
+    tail: Vec<u8>,
+    /// Changes before the tail, oldest first.
+    patches: Vec<(u64, Vec<u8>)>,
+    /// The answer to the library's next request for space for values.
+    offer: Option<Range<u64>>,
+    /// Where the library last meant to read or write a chunk.
+    sighting: Option<Range<u64>>,
+    /// The library learns only that a read failed.
+    failure: Option<Error>,
+}
+
+impl Image {
+    pub(crate) fn new(file: Arc<DataFile>, length: u64) -> Arc<Self> {
+        Arc::new(Self { file, length, state: Mutex::default() })
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        lock(&self.state).end
+    }
+
+    pub(crate) fn set_end(&self, end: u64) {
+        let mut state = lock(&self.state);
+        state.end = end.max(state.tail_start.unwrap_or(0));
+    }
+
+    /// Makes all addresses up to `start` part of the file, and lets the library allocate from there on.
+    pub(crate) fn begin_tail(&self, start: u64) -> Result<()> {
+        let mut state = lock(&self.state);
+        if state.end > start {
+            return Err(Error::invalid_use(self.file.path().display(), "another program has changed it"));
+        }
+        (state.tail_start, state.end) = (Some(start), start);
+        Ok(())
+    }
+
+    pub(crate) fn allocate(&self, length: u64, is_for_values: bool) -> u64 {
+        let mut state = lock(&self.state);
+        if let Some(offer) = state.offer.take_if(|offer| is_for_values && offer.end - offer.start == length) {
+            return offer.start;
+        }
+        let start = state.end;
+        state.end = start.saturating_add(length);
+        start
+    }
+
+    /// Runs `action`, in which the library allocates space for values, so that it takes `place`.
+    pub(crate) fn offering<T>(
+        &self,
+        place: Range<u64>,
+        action: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        lock(&self.state).offer = Some(place);
+        let result = action();
+        let is_declined = lock(&self.state).offer.take().is_some();
+        if result.is_ok() && is_declined {
+            return Err(Failure::from("the library put the values at another address"));
+        }
+        result
+    }
+
+    pub(crate) fn sight(&self, place: Range<u64>) {
+        lock(&self.state).sighting = Some(place);
+    }
+
+    pub(crate) fn take_sighting(&self) -> Option<Range<u64>> {
+        lock(&self.state).sighting.take()
+    }
+
+    /// Whether it worked.
+    pub(crate) fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        let mut state = lock(&self.state);
+        self.read_through(&state, address, buffer).map_err(|error| state.failure = Some(error)).is_ok()
+    }
+
+    fn read_through(&self, state: &State, address: u64, buffer: &mut [u8]) -> Result<()> {
+        let on_disk = self.length.saturating_sub(address).min(buffer.len() as u64);
+        let (stored, beyond) = buffer.split_at_mut(on_disk as usize);
+        if !stored.is_empty() {
+            self.file.read_at(address, stored)?;
+        }
+        beyond.fill(0);
+        let patches = state.patches.iter().map(|(start, bytes)| (*start, bytes));
+        for (start, bytes) in patches.chain(state.tail_start.map(|start| (start, &state.tail))) {
+            let from = start.max(address);
+            let to = (start + bytes.len() as u64).min(address.saturating_add(buffer.len() as u64));
+            if from < to {
+                buffer[(from - address) as usize..(to - address) as usize]
+                    .copy_from_slice(&bytes[(from - start) as usize..(to - start) as usize]);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write(&self, address: u64, bytes: &[u8]) {
+        let mut state = lock(&self.state);
+        let Some(start) = state.tail_start.and_then(|start| address.checked_sub(start)) else {
+            return state.patches.push((address, bytes.into()));
+        };
+        let place = start as usize..start as usize + bytes.len();
+        if state.tail.len() < place.end {
+            state.tail.resize(place.end, 0);
+        }
+        state.tail[place].copy_from_slice(bytes);
+    }
+
+    /// What the library has allocated, up to [`end`](Self::end). Nothing on disk refers to it yet.
+    pub(crate) fn take_tail(&self) -> Vec<u8> {
+        let mut state = lock(&self.state);
+        let mut tail = std::mem::take(&mut state.tail);
+        tail.resize((state.end - state.tail_start.unwrap_or(state.end)) as usize, 0);
+        tail
+    }
+
+    /// The changes before the tail, with neighbours merged. The superblock comes first, as it must: it makes
+    /// the new addresses valid.
+    pub(crate) fn patches(&self) -> Result<Vec<(u64, Vec<u8>)>> {
+        let state = lock(&self.state);
+        let mut places: Vec<Range<u64>> =
+            state.patches.iter().map(|(start, bytes)| *start..start + bytes.len() as u64).collect();
+        places.sort_unstable_by_key(|place| place.start);
+        places.dedup_by(|next, previous| {
+            let touches = next.start <= previous.end;
+            if touches {
+                previous.end = previous.end.max(next.end);
+            }
+            touches
+        });
+        let content = |place: Range<u64>| {
+            let mut bytes = vec![0; (place.end - place.start) as usize];
+            self.read_through(&state, place.start, &mut bytes).map(|()| (place.start, bytes))
+        };
+        places.into_iter().map(content).collect()
+    }
+
+    /// The cause of a failure of the library at `object`.
+    pub(crate) fn explain(&self, object: &str, failure: Failure) -> Error {
+        lock(&self.state).failure.take().unwrap_or_else(|| match failure {
+            Failure::Library(reason) => Error::damaged(self.file.path(), object, reason),
+            Failure::Unsupported(reason) => Error::unsupported(object, reason),
+        })
+    }
+}

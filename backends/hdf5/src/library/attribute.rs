@@ -1,0 +1,159 @@
+//! Reading and writing attributes.
+
+use std::ffi::{CStr, CString, c_char};
+use std::ptr;
+
+use bytemuck::Zeroable;
+use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, H5free_memory};
+use hdf5_sys::h5a::{
+    H5Acreate2, H5Adelete, H5Aexists, H5Aget_space, H5Aget_type, H5Aiterate2, H5Aopen, H5Aread, H5Awrite,
+};
+use hdf5_sys::h5p::H5P_DEFAULT;
+use hdf5_sys::h5t::{
+    H5T_C_S1, H5T_class_t, H5T_str_t, H5Tcopy, H5Tget_class, H5Tget_size, H5Tget_strpad, H5Tis_variable_str,
+    H5Tset_size,
+};
+use openpmd_core::engine::zeroed;
+use openpmd_core::{Attribute, Attributes, Scalar, Values, volume};
+
+use super::object::collect_name;
+use super::space::Space;
+use super::types::{Reading, native};
+use super::{Id, Object, Outcome, c_string, check, locked};
+
+impl Object {
+    /// The attributes that hold numbers or text. `path` is for the warning about others.
+    pub(crate) fn attributes(&self, path: &str) -> Outcome<Attributes> {
+        let (mut names, mut attributes) = (Vec::<CString>::new(), Attributes::new());
+        let (index, order) = (H5_index_t::H5_INDEX_NAME, H5_iter_order_t::H5_ITER_NATIVE);
+        // SAFETY: `collect_name` is given the list that it expects, and the names are C strings.
+        locked(|| unsafe {
+            check(H5Aiterate2(
+                self.0.0,
+                index,
+                order,
+                ptr::null_mut(),
+                Some(collect_name),
+                (&raw mut names).cast(),
+            ))?;
+            for name in names {
+                if let Some(value) = read(&Id::new(H5Aopen(self.0.0, name.as_ptr(), H5P_DEFAULT))?)? {
+                    attributes.insert(name.to_string_lossy().into_owned().into(), value);
+                } else {
+                    tracing::warn!(
+                        "attribute {name:?} of {path} holds neither numbers nor text, and is left out"
+                    );
+                }
+            }
+            Ok(attributes)
+        })
+    }
+
+    /// Adds an attribute that the object does not have.
+    pub(crate) fn add_attribute(&self, name: &str, value: &Attribute) -> Outcome<()> {
+        let name = c_string(name)?;
+        // SAFETY: the name is a C string, and each caller below passes `count` elements of the type.
+        let write = |datatype: &Id, count: usize, bytes: &[u8]| unsafe {
+            let is_list = matches!(value, Attribute::Array(_) | Attribute::Texts(_));
+            let space = Space::new(&[count][..is_list.into()], false)?;
+            let id = Id::new(H5Acreate2(
+                self.0.0,
+                name.as_ptr(),
+                datatype.0,
+                space.0.0,
+                H5P_DEFAULT,
+                H5P_DEFAULT,
+            ))?;
+            check(H5Awrite(id.0, datatype.0, bytes.as_ptr().cast())).map(drop)
+        };
+        locked(|| {
+            if let Some((datatype, bytes)) = value.raw() {
+                return write(native(datatype)?, bytes.len() / datatype.size(), bytes);
+            }
+            // Strings of variable length break yt, the viewer and the standard's validator.
+            let texts = value.texts().unwrap_or_default();
+            let width = texts.iter().map(String::len).max().unwrap_or(0) + 1;
+            let mut bytes = room(texts.len(), width)?;
+            for (slot, text) in bytes.chunks_mut(width).zip(texts) {
+                slot[..text.len()].copy_from_slice(text.as_bytes());
+            }
+            write(&string_type(width)?, texts.len(), &bytes)
+        })
+    }
+
+    /// Removes an attribute, if the object has it.
+    pub(crate) fn remove_attribute(&self, name: &str) -> Outcome<()> {
+        let name = c_string(name)?;
+        // SAFETY: the name is a C string.
+        locked(|| unsafe {
+            if check(H5Aexists(self.0.0, name.as_ptr()))? > 0 {
+                check(H5Adelete(self.0.0, name.as_ptr()))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn string_type(width: usize) -> Outcome<Id> {
+    // SAFETY: the calls take no pointers.
+    unsafe {
+        let id = Id::new(H5Tcopy(*H5T_C_S1))?;
+        check(H5Tset_size(id.0, width))?;
+        Ok(id)
+    }
+}
+
+fn room<T: Zeroable>(count: usize, width: usize) -> Outcome<Vec<T>> {
+    count.checked_mul(width).and_then(zeroed).ok_or_else(|| "an attribute is too large".into())
+}
+
+/// Arrays of several axes become lists.
+fn read(attribute: &Id) -> Outcome<Option<Attribute>> {
+    // SAFETY: the buffer has room for all cells in the type that is asked for.
+    unsafe {
+        let stored = Id::new(H5Aget_type(attribute.0))?;
+        let shape = Space(Id::new(H5Aget_space(attribute.0))?).shape()?;
+        let is_scalar = shape.as_ref().is_some_and(|shape| shape.is_empty());
+        let count = shape.map_or(0, |shape| volume(&shape).unwrap_or(usize::MAX));
+        if H5Tget_class(stored.0) == H5T_class_t::H5T_STRING {
+            let mut texts = read_texts(attribute, &stored, count)?;
+            return Ok(Some(texts.pop_if(|_| is_scalar).map_or(Attribute::Texts(texts), Attribute::Text)));
+        }
+        let Some(reading) = Reading::of(&stored)? else { return Ok(None) };
+        let mut bytes: Vec<u8> = room(count, reading.datatype.size())?;
+        check(H5Aread(attribute.0, reading.memory()?.0, bytes.as_mut_ptr().cast()))?;
+        Ok(if is_scalar {
+            Some(Scalar::from_bytes(reading.datatype, &bytes).into())
+        } else {
+            Values::from_bytes(reading.datatype, bytes).map(Attribute::Array)
+        })
+    }
+}
+
+fn read_texts(attribute: &Id, stored: &Id, count: usize) -> Outcome<Vec<String>> {
+    // SAFETY: each buffer has room for all cells. A string of variable length is null, or a C string that is
+    // ours to free.
+    unsafe {
+        if check(H5Tis_variable_str(stored.0))? > 0 {
+            let mut pointers: Vec<*mut c_char> = room(count, 1)?;
+            check(H5Aread(attribute.0, stored.0, pointers.as_mut_ptr().cast()))?;
+            let take = |pointer: *mut c_char| {
+                let text =
+                    if pointer.is_null() { c"" } else { CStr::from_ptr(pointer) }.to_string_lossy().into();
+                H5free_memory(pointer.cast());
+                text
+            };
+            return Ok(pointers.into_iter().map(take).collect());
+        }
+        let width = H5Tget_size(stored.0).max(1);
+        let padding: &[char] =
+            if H5Tget_strpad(stored.0) == H5T_str_t::H5T_STR_SPACEPAD { &[' '] } else { &[] };
+        let mut bytes: Vec<u8> = room(count, width)?;
+        check(H5Aread(attribute.0, stored.0, bytes.as_mut_ptr().cast()))?;
+        let text = |slot: &[u8]| {
+            let used = CStr::from_bytes_until_nul(slot).map_or(slot, CStr::to_bytes);
+            String::from_utf8_lossy(used).trim_end_matches(padding).into()
+        };
+        Ok(bytes.chunks(width).map(text).collect())
+    }
+}

@@ -1,0 +1,120 @@
+//! Groups, links and comments.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, herr_t};
+use hdf5_sys::h5f::H5Fget_vfd_handle;
+use hdf5_sys::h5g::H5Gcreate2;
+use hdf5_sys::h5i::{H5I_type_t, H5Iget_file_id, H5Iget_type, hid_t};
+use hdf5_sys::h5l::{H5Lexists, H5Literate};
+use hdf5_sys::h5o::{H5Oget_comment, H5Oopen};
+use hdf5_sys::h5p::H5P_DEFAULT;
+
+use super::file::Settings;
+use super::{Id, Outcome, c_string, check, locked};
+use crate::image::Image;
+
+/// An open group, dataset or named type.
+pub(crate) struct Object(pub(super) Id);
+
+impl Object {
+    pub(super) fn open(parent: &Id, path: &str) -> Outcome<Self> {
+        let path = c_string(path)?;
+        // SAFETY: the path is a C string.
+        locked(|| Id::new(unsafe { H5Oopen(parent.0, path.as_ptr(), H5P_DEFAULT) })).map(Self)
+    }
+
+    pub(super) fn find(parent: &Id, path: &str) -> Outcome<Option<Self>> {
+        let name = c_string(path)?;
+        // SAFETY: the name is a C string.
+        let is_missing = || locked(|| unsafe { H5Lexists(parent.0, name.as_ptr(), H5P_DEFAULT) } == 0);
+        Self::open(parent, path)
+            .map(Some)
+            .or_else(|failure| if is_missing() { Ok(None) } else { Err(failure) })
+    }
+
+    pub(crate) fn is_group(&self) -> bool {
+        self.kind() == H5I_type_t::H5I_GROUP
+    }
+
+    pub(crate) fn is_dataset(&self) -> bool {
+        self.kind() == H5I_type_t::H5I_DATASET
+    }
+
+    fn kind(&self) -> H5I_type_t {
+        // SAFETY: the call takes no pointers.
+        locked(|| unsafe { H5Iget_type(self.0.0) })
+    }
+
+    /// The names of a group's links, in no order.
+    pub(crate) fn links(&self) -> Outcome<Vec<String>> {
+        let mut names = Vec::<CString>::new();
+        let (index, order) = (H5_index_t::H5_INDEX_NAME, H5_iter_order_t::H5_ITER_NATIVE);
+        // SAFETY: `collect_name` is given the list that it expects.
+        locked(|| unsafe {
+            check(H5Literate(
+                self.0.0,
+                index,
+                order,
+                ptr::null_mut(),
+                Some(collect_name),
+                (&raw mut names).cast(),
+            ))
+        })?;
+        Ok(names.iter().map(|name| name.to_string_lossy().into()).collect())
+    }
+
+    pub(crate) fn create_group(&self, name: &str) -> Outcome<Self> {
+        let (name, settings) = (c_string(name)?, Settings::get()?);
+        // SAFETY: the name is a C string.
+        locked(|| {
+            Id::new(unsafe {
+                H5Gcreate2(self.0.0, name.as_ptr(), H5P_DEFAULT, settings.group.0, H5P_DEFAULT)
+            })
+        })
+        .map(Self)
+    }
+
+    /// The start of the object's comment; empty if it has none.
+    pub(crate) fn comment(&self) -> Outcome<String> {
+        let mut text = [0u8; 128];
+        // SAFETY: the library writes at most the given number of bytes.
+        locked(|| check(unsafe { H5Oget_comment(self.0.0, text.as_mut_ptr().cast(), text.len()) }))?;
+        Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into())
+    }
+
+    #[allow(deprecated, reason = "other programs would list and copy an attribute")]
+    pub(crate) fn set_comment(&self, text: &str) -> Outcome<()> {
+        let text = c_string(text)?;
+        // SAFETY: the text is a C string.
+        locked(|| check(unsafe { hdf5_sys::h5o::H5Oset_comment(self.0.0, text.as_ptr()) }).map(drop))
+    }
+
+    /// The file that holds the object, which after an external link is not the one that was opened.
+    pub(crate) fn image(&self) -> Outcome<Arc<Image>> {
+        let mut image: *const Arc<Image> = ptr::null();
+        // SAFETY: linked files inherit our driver, whose handle points to an image while the file is open.
+        locked(|| unsafe {
+            let file = Id::new(H5Iget_file_id(self.0.0))?;
+            check(H5Fget_vfd_handle(file.0, H5P_DEFAULT, (&raw mut image).cast()))?;
+            image.as_ref().cloned().ok_or_else(|| "the library has lost the file".into())
+        })
+    }
+}
+
+/// The callback for listing links or attributes.
+///
+/// # Safety
+/// `name` is a C string, and `names` points to a `Vec<CString>`.
+pub(super) unsafe extern "C" fn collect_name<Info>(
+    _: hid_t,
+    name: *const c_char,
+    _: *const Info,
+    names: *mut c_void,
+) -> herr_t {
+    // SAFETY: as the caller promises.
+    unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr(name).into()) };
+    0
+}

@@ -1,0 +1,93 @@
+//! Reading: objects are found by path when asked for, and hold nothing of the library's.
+
+mod audit;
+mod source;
+mod table;
+mod tiles;
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use openpmd_core::{Attributes, Context, Dataset, Error, MAX_DEPTH, Node, Reader, Result};
+
+use self::source::Source;
+use crate::library::{Object, Outcome};
+
+pub(crate) struct Hdf5Reader(Arc<Hdf5Node>);
+
+impl Hdf5Reader {
+    pub(crate) fn open(path: &Path, context: &Context) -> Result<Self> {
+        let source = Source::new(path, context);
+        let root = source.with("/", |open| Hdf5Node::new(&source, "/", &open.file.object("/")?))?;
+        Ok(Self(Arc::new(root)))
+    }
+}
+
+impl Reader for Hdf5Reader {
+    fn root(&self) -> Result<Arc<dyn Node>> {
+        Ok(self.0.clone())
+    }
+}
+
+struct Hdf5Node {
+    source: Arc<Source>,
+    path: String,
+    attributes: Attributes,
+    is_group: bool,
+    is_dataset: bool,
+    table: OnceLock<Arc<Dataset>>,
+}
+
+impl Hdf5Node {
+    fn new(source: &Arc<Source>, path: &str, object: &Object) -> Outcome<Self> {
+        Ok(Self {
+            source: source.clone(),
+            path: path.into(),
+            attributes: object.attributes(path)?,
+            is_group: object.is_group(),
+            is_dataset: object.is_dataset(),
+            table: OnceLock::new(),
+        })
+    }
+}
+
+impl Node for Hdf5Node {
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
+    fn children(&self) -> Result<Vec<String>> {
+        if !self.is_group {
+            return Ok(Vec::new());
+        }
+        let mut names = self.source.with(&self.path, |open| open.file.object(&self.path)?.links())?;
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    fn child(&self, name: &str) -> Result<Option<Arc<dyn Node>>> {
+        if !self.is_group || matches!(name, "" | ".") || name.contains(['/', '\0']) {
+            return Ok(None);
+        }
+        let path = format!("{}/{name}", self.path.trim_end_matches('/'));
+        // Links can form a cycle.
+        if path.matches('/').count() > MAX_DEPTH {
+            return Err(Error::unsupported(path, format_args!("it is nested more than {MAX_DEPTH} deep")));
+        }
+        self.source.with(&path, |open| {
+            let Some(object) = open.file.find(&path)? else { return Ok(None) };
+            Ok(Some(Arc::new(Self::new(&self.source, &path, &object)?) as Arc<dyn Node>))
+        })
+    }
+
+    fn is_dataset(&self) -> bool {
+        self.is_dataset
+    }
+
+    fn dataset(&self) -> Result<Option<Arc<Dataset>>> {
+        if self.is_dataset && self.table.get().is_none() {
+            let _ = self.table.set(Arc::new(table::build(&self.source, &self.path)?));
+        }
+        Ok(self.table.get().cloned())
+    }
+}

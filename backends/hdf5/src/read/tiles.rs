@@ -1,0 +1,104 @@
+//! Finding the stored blocks of a dataset, and how each is read.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use openpmd_core::{Block, Chunk, Dataset, Decoder, Dims, Region, Result};
+
+use super::source::Source;
+use crate::grid::Grid;
+use crate::image::Image;
+use crate::library::{Description, Layout, Object, Outcome, StoredChunk};
+
+/// The library reads this many bytes of an unchunked dataset at a time, or more if that makes too many blocks.
+const SLAB: usize = 1 << 20;
+const MAX_SLABS: usize = 1 << 16;
+
+/// Looking for a missing chunk takes as long as passing this many entries of the index, and back.
+const ENTRIES_PER_MISS: usize = 256;
+
+/// The blocks of a dataset of `image`. `expected` are boxes that probably meet all of its chunks.
+pub(super) fn find(
+    source: &Arc<Source>,
+    image: &Image,
+    object: &Object,
+    description: &Description,
+    expected: &[Chunk],
+) -> Outcome<Vec<Block>> {
+    let whole = Region::whole(&description.shape);
+    let by_address = |region, place: Range<u64>| Block {
+        chunk: Chunk { region, writer: None, range: None },
+        storage: image.file.clone(),
+        offset: place.start,
+        length: place.end - place.start,
+        decoder: None,
+        checksum: None,
+    };
+    let library: Arc<dyn Decoder> = Arc::new(ThroughLibrary(source.clone()));
+    let by_library = |region| Block { decoder: Some(library.clone()), ..by_address(region, 0..0) };
+    Ok(match &description.layout {
+        Layout::Contiguous(None) => Vec::new(),
+        Layout::Contiguous(Some(place)) if description.is_verbatim => vec![by_address(whole, place.clone())],
+        Layout::Contiguous(_) | Layout::Elsewhere => {
+            let cells = (SLAB / description.datatype.size()).max(whole.volume() / MAX_SLABS);
+            whole.slabs(cells).map(by_library).collect()
+        }
+        Layout::Chunked(side) => {
+            let grid = Grid::new(side.clone());
+            let block = |chunk: StoredChunk| {
+                let region = grid.chunk(&chunk.origin);
+                if description.is_verbatim && description.filters.is_empty() {
+                    Some(by_address(region, chunk.place))
+                } else {
+                    region.intersection(&whole).map(by_library)
+                }
+            };
+            stored_chunks(image, object, &grid, &whole, expected)?.into_iter().filter_map(block).collect()
+        }
+    })
+}
+
+/// In C order. HDF5 1.10 cannot list chunks in linear time, so they are looked up where that is cheaper.
+fn stored_chunks(
+    image: &Image,
+    object: &Object,
+    grid: &Grid,
+    whole: &Region,
+    expected: &[Chunk],
+) -> Outcome<Vec<StoredChunk>> {
+    let count = object.chunk_count()?;
+    let look_up = |origins: &mut dyn Iterator<Item = Dims>| {
+        let found: Vec<_> =
+            origins.filter_map(|origin| object.find_chunk(image, origin)).take(count).collect();
+        (found.len() == count).then_some(found)
+    };
+    let look_within = |boxes: Vec<Region>| {
+        let lookups = boxes.iter().fold(0usize, |sum, region| sum.saturating_add(grid.count_in(region)));
+        let affordable = (count.saturating_mul(count) / ENTRIES_PER_MISS).saturating_add(16 * count + 1024);
+        let origins = || boxes.iter().flat_map(|region| grid.origins_in(region)).collect::<BTreeSet<_>>();
+        (lookups <= affordable + boxes.len()).then(|| look_up(&mut origins().into_iter()))?
+    };
+    let expected = expected.iter().filter_map(|chunk| chunk.region.intersection(whole)).collect();
+    if let Some(found) = look_within(expected).or_else(|| look_within(vec![whole.clone()])) {
+        return Ok(found);
+    }
+    let listed: BTreeSet<Dims> =
+        (0..count).map(|number| object.chunk_origin(number, whole.rank())).collect::<Outcome<_>>()?;
+    look_up(&mut listed.into_iter()).ok_or_else(|| "its index of chunks is inconsistent".into())
+}
+
+/// Has the library read, unfilter and convert a block. This holds its lock.
+struct ThroughLibrary(Arc<Source>);
+
+impl Decoder for ThroughLibrary {
+    fn decode(&self, dataset: &Dataset, block: &Block, _: &[u8], values: &mut [u8]) -> Result<()> {
+        self.0.with(dataset.path(), |open| {
+            let object = open.file.object(dataset.path())?;
+            object.read(&block.chunk.region, values).or_else(|failure| {
+                object.describe()?.filters.iter().try_for_each(|filter| filter.require())?;
+                Err(failure)
+            })
+        })
+    }
+}

@@ -32,6 +32,14 @@ mod bp5 {
     );
 }
 
+#[cfg(feature = "hdf5")]
+mod h5 {
+    use openpmd::Options;
+    use openpmd_contract::{Format, contract_tests};
+
+    contract_tests!(Format::new(Options::new(), "h5"));
+}
+
 mod json {
     use openpmd::Options;
     use openpmd_contract::{Format, contract_tests};

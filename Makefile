@@ -1,6 +1,7 @@
 # `make test` runs every check, and installs the Python packages that they need into VENV.
 VENV ?= target/venv
 CARGO_FLAGS ?= --locked
+FEATURES ?= hdf5
 
 REQUIREMENTS := tests/interop/requirements.txt
 BIN := $(VENV)/bin
@@ -8,23 +9,31 @@ BIN := $(VENV)/bin
 TYPED_PYTHON := $(shell find . -name '*.py' -not -path './target/*' -not -path './.*' -not -path './$(VENV)/*' \
 	-not -name 'test_*.py' -not -name conftest.py)
 
-.PHONY: test lint test-rust test-interop
+.PHONY: system-packages test lint test-rust test-interop
 .NOTPARALLEL:
 
 test: lint test-rust test-interop
 
-lint: $(VENV)/installed
+lint: $(VENV)/installed system-packages
 	cargo fmt --all --check
-	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --workspace --all-targets --features $(FEATURES) -- -D warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(if $(TYPED_PYTHON),$(BIN)/mypy --strict --ignore-missing-imports $(TYPED_PYTHON))
 
-test-rust:
-	cargo test $(CARGO_FLAGS) --workspace
+test-rust: system-packages
+	cargo test $(CARGO_FLAGS) --workspace --features $(FEATURES)
 
-test-interop: $(VENV)/installed
+test-interop: $(VENV)/installed system-packages
 	$(BIN)/pytest -q -p no:cacheprovider tests/interop
+
+# With Debian's tools, this installs what the features link with. Elsewhere, install HDF5 yourself.
+SYSTEM_PACKAGES := libhdf5-dev pkg-config
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+system-packages:
+	@! command -v apt-get >/dev/null || dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 \
+		|| { $(SUDO) apt-get update && $(SUDO) apt-get install -y --no-install-recommends $(SYSTEM_PACKAGES); }
 
 # The stamp is a copy, not a date, so that checkouts of different ages can share one VENV.
 .PHONY: $(VENV)/installed

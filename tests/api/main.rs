@@ -37,7 +37,7 @@ mod h5 {
     use openpmd::Options;
     use openpmd_contract::{Format, contract_tests};
 
-    contract_tests!(Format::new(Options::new(), "h5"));
+    contract_tests!(Format::new(Options::new(), "h5").merging_char());
 }
 
 mod json {

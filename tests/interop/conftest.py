@@ -24,7 +24,7 @@ def run(*command):
 @pytest.fixture(scope="session")
 def examples():
     """The path of each example and of the command, freshly built."""
-    command = ["cargo", "build", "--examples", "--bins", "--message-format=json"]
+    command = ["cargo", "build", "--examples", "--bins", "--features=hdf5", "--message-format=json"]
     lines = subprocess.run(command, cwd=HERE, stdout=subprocess.PIPE, text=True, check=True).stdout
     messages = map(json.loads, lines.splitlines())
     return {each["target"]["name"]: each["executable"] for each in messages if each.get("executable")}

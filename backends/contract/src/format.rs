@@ -15,13 +15,21 @@ pub struct Format {
     encodings: Vec<Encoding>,
     pub(crate) refused_types: Vec<Datatype>,
     pub(crate) merges_chunks: bool,
+    pub(crate) merges_char: bool,
 }
 
 impl Format {
     /// The format that `extension` selects: file- and group-based, with every type.
     pub fn new(options: Options, extension: &'static str) -> Self {
         let encodings = vec![Encoding::FileBased, Encoding::GroupBased];
-        Self { options, extension, encodings, refused_types: Vec::new(), merges_chunks: false }
+        Self {
+            options,
+            extension,
+            encodings,
+            refused_types: Vec::new(),
+            merges_chunks: false,
+            merges_char: false,
+        }
     }
 
     /// It has the variable-based encoding too.
@@ -39,6 +47,12 @@ impl Format {
     /// It knows which cells were written, but not in which boxes.
     pub fn merging_chunks(mut self) -> Self {
         self.merges_chunks = true;
+        self
+    }
+
+    /// It stores `char` as `int8`, and so reads it back as that.
+    pub fn merging_char(mut self) -> Self {
+        self.merges_char = true;
         self
     }
 

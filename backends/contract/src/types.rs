@@ -23,8 +23,8 @@ fn store<T: Element>(iteration: &IterationWriter, values: &[T]) -> Result<[Resul
 }
 
 /// Attributes compare type and bits, so a NaN equals itself and -0 differs from 0.
-fn assert_stored<T: Element>(iteration: &Iteration, stored: &[T]) -> Result<()> {
-    let (name, expected) = (T::DATATYPE.name(), Attribute::from(stored));
+fn assert_stored<T: Element>(iteration: &Iteration, name: &str, stored: &[T]) -> Result<()> {
+    let expected = Attribute::from(stored);
     let load = |path: String| {
         assert_eq!(iteration.component(&path)?.datatype(), T::DATATYPE, "{path}");
         values::<T>(iteration, &path).map(Attribute::from)
@@ -61,8 +61,10 @@ pub fn every_type_is_carried_or_refused(case: &Case) -> Result<()> {
     for datatype in Datatype::ALL {
         if is_refused(datatype) {
             assert_fails!(iteration.mesh(datatype.name()), Error::UnknownName { .. });
+        } else if *datatype == Datatype::Char && case.format.merges_char {
+            assert_stored(&iteration, datatype.name(), &samples::<i8>())?;
         } else {
-            with_element!(datatype, T => assert_stored(&iteration, &samples::<T>()))?;
+            with_element!(datatype, T => assert_stored(&iteration, datatype.name(), &samples::<T>()))?;
         }
     }
     Ok(())
@@ -75,7 +77,7 @@ pub fn extreme_values_keep_their_bits(case: &Case) -> Result<()> {
         }
         let case = case.with_threads(1);
         let iteration = case.round_trip(|iteration| store(iteration, values)?.into_iter().collect())?;
-        assert_stored(&iteration, values)
+        assert_stored(&iteration, T::DATATYPE.name(), values)
     }
     check(case, &[f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 5e-324, f64::MAX, 0.1 + 0.2])?;
     check(case, &[-0.0, f32::NAN, 1e-45, f32::MIN])?;

@@ -14,7 +14,7 @@ use hdf5_sys::h5t::{
     H5Tset_size,
 };
 use openpmd_core::engine::zeroed;
-use openpmd_core::{Attribute, Attributes, Scalar, Values, volume};
+use openpmd_core::{Attribute, Attributes, Dims, Scalar, Values, volume};
 
 use super::object::collect_name;
 use super::space::Space;
@@ -113,7 +113,7 @@ fn read(attribute: &Id) -> Outcome<Option<Attribute>> {
     unsafe {
         let stored = Id::new(H5Aget_type(attribute.0))?;
         let shape = Space(Id::new(H5Aget_space(attribute.0))?).shape()?;
-        let is_scalar = shape.as_ref().is_some_and(|shape| shape.is_empty());
+        let is_scalar = shape.as_ref().is_some_and(Dims::is_empty);
         let count = shape.map_or(0, |shape| volume(&shape).unwrap_or(usize::MAX));
         if H5Tget_class(stored.0) == H5T_class_t::H5T_STRING {
             let mut texts = read_texts(attribute, &stored, count)?;

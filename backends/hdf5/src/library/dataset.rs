@@ -133,8 +133,8 @@ impl Object {
             return Err("the dataset has changed its type".into());
         }
         let memory = reading.memory()?;
-        // SAFETY: `values` has room for the box.
         locked(|| {
+            // SAFETY: `values` has room for the box.
             check(unsafe {
                 H5Dread(self.0.0, memory.0, to.0.0, from.0.0, H5P_DEFAULT, values.as_mut_ptr().cast())
             })
@@ -153,8 +153,8 @@ impl Object {
     pub(crate) fn chunk_origin(&self, number: usize, rank: usize) -> Outcome<Dims> {
         let (space, mut origin) = (self.space()?, [0usize; MAX_RANK + 1]);
         let (to, none) = (origin.as_mut_ptr().cast(), ptr::null_mut());
-        // SAFETY: `origin` has room for any rank, and the other results are optional.
         locked(|| {
+            // SAFETY: `origin` has room for any rank, and the other results are optional.
             check(unsafe {
                 H5Dget_chunk_info(self.0.0, space.0.0, number as u64, to, ptr::null_mut(), none, none)
             })

@@ -68,8 +68,8 @@ impl Object {
 
     pub(crate) fn create_group(&self, name: &str) -> Outcome<Self> {
         let (name, settings) = (c_string(name)?, Settings::get()?);
-        // SAFETY: the name is a C string.
         locked(|| {
+            // SAFETY: the name is a C string.
             Id::new(unsafe {
                 H5Gcreate2(self.0.0, name.as_ptr(), H5P_DEFAULT, settings.group.0, H5P_DEFAULT)
             })

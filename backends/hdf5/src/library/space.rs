@@ -46,8 +46,8 @@ impl Space {
         if region.rank() > 0 {
             let (offset, extent) = (region.offset().as_ptr().cast(), region.extent().as_ptr().cast());
             let set = H5S_seloper_t::H5S_SELECT_SET;
-            // SAFETY: the region has the rank of the space.
             locked(|| {
+                // SAFETY: the region has the rank of the space.
                 check(unsafe { H5Sselect_hyperslab(self.0.0, set, offset, ptr::null(), extent, ptr::null()) })
             })?;
         }

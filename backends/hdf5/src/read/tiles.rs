@@ -9,7 +9,7 @@ use openpmd_core::{Block, Chunk, Dataset, Decoder, Dims, Region, Result};
 use super::source::Source;
 use crate::grid::Grid;
 use crate::image::Image;
-use crate::library::{Description, Layout, Object, Outcome, StoredChunk};
+use crate::library::{Description, Filter, Layout, Object, Outcome, StoredChunk};
 
 /// The library reads this many bytes of an unchunked dataset at a time, or more if that makes too many blocks.
 const SLAB: usize = 1 << 20;
@@ -96,7 +96,7 @@ impl Decoder for ThroughLibrary {
         self.0.with(dataset.path(), |open| {
             let object = open.file.object(dataset.path())?;
             object.read(&block.chunk.region, values).or_else(|failure| {
-                object.describe()?.filters.iter().try_for_each(|filter| filter.require())?;
+                object.describe()?.filters.iter().try_for_each(Filter::require)?;
                 Err(failure)
             })
         })

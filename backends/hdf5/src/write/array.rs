@@ -77,8 +77,8 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(array: &Array, choice: Choice, spool: &mut Spool) -> Result<Self> {
-        let (Choice::Rows(side) | Choice::Tiles(side)) = &choice;
+    pub(super) fn new(array: &Array, choice: &Choice, spool: &mut Spool) -> Result<Self> {
+        let (Choice::Rows(side) | Choice::Tiles(side)) = choice;
         let length = side.iter().product::<usize>() * array.datatype.size();
         let mut rows = None;
         if let Choice::Rows(_) = choice {

@@ -27,7 +27,7 @@ pub(super) enum Choice {
 
 /// `is_final` says that all boxes are known.
 pub(super) fn choose(array: &Array, is_final: bool) -> Choice {
-    let (shape, size) = (&array.shape, array.datatype.size());
+    let (shape, element) = (&array.shape, array.datatype.size());
     if let Chunking::Shape(side) = &array.chunking
         && side.len() == shape.len()
     {
@@ -38,7 +38,7 @@ pub(super) fn choose(array: &Array, is_final: bool) -> Choice {
         if is_final { array.is_full() } else { boxes.iter().any(|region| region.extent() == &shape[..]) };
     let may_grow = !is_final && array.growing_axis.is_some();
     if !may_grow && (is_full || array.chunking == Chunking::None) {
-        let row = volume(&shape[1..]).unwrap_or(usize::MAX).saturating_mul(size).max(1);
+        let row = volume(&shape[1..]).unwrap_or(usize::MAX).saturating_mul(element).max(1);
         if row <= if array.chunking == Chunking::None { CHUNK_LIMIT } else { 4 * MAX_CHUNK } {
             let mut side: Dims = shape.iter().map(|&side| side.max(1)).collect();
             side[0] = balanced(side[0], (MAX_CHUNK / row).max(1));
@@ -47,7 +47,7 @@ pub(super) fn choose(array: &Array, is_final: bool) -> Choice {
     }
 
     let mut side: Dims = (0..shape.len()).map(|axis| fitting_side(&boxes, axis, shape[axis])).collect();
-    let bytes = |side: &Dims| volume(side).unwrap_or(usize::MAX).saturating_mul(size);
+    let bytes = |side: &Dims| volume(side).unwrap_or(usize::MAX).saturating_mul(element);
     let stream_axis = array.growing_axis.or((shape.len() == 1).then_some(0));
     if let Some(axis) = stream_axis.filter(|_| !is_final && is_gapless(&boxes)) {
         side[axis] = 1;

@@ -170,7 +170,7 @@ impl Values {
         let Pending { array, layout: layout @ None, waiting } = &mut self.datasets[dataset] else {
             return Ok(());
         };
-        *layout = Some(Layout::new(array, chunking::choose(array, is_final), &mut self.spool)?);
+        *layout = Some(Layout::new(array, &chunking::choose(array, is_final), &mut self.spool)?);
         let (waiting, datatype) = (std::mem::take(waiting), array.datatype);
         self.waiting_bytes -= waiting.len();
         let (mut rest, mut number, mut direct) = (&waiting[..], 0, Vec::new());

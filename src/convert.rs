@@ -9,7 +9,7 @@ use openpmd_core::{Dataset, MAX_DEPTH};
 use crate::standard::names;
 use crate::write::draft::{Array, Completion, Draft, ITERATION, Id, Store};
 use crate::{
-    Attributes, Encoding, Error, Iteration, IterationWriter, Object, RecordComponent, Result, Series,
+    Attributes, Error, Iteration, IterationWriter, Object, RecordComponent, Region, Result, Series,
     SeriesWriter,
 };
 
@@ -76,14 +76,7 @@ impl<'a> Conversion<'a> {
             let iteration = self.source.iteration(index)?;
             // Each file of a series has root attributes of its own. A single file keeps the latest of each.
             adopt_attributes(&target, iteration.root.attributes());
-            let mut attributes = iteration.attributes().clone();
-            if iteration.encoding == Encoding::VariableBased {
-                attributes.remove(names::SNAPSHOT);
-            }
-            if iteration.path() == "/" {
-                attributes.clear();
-            }
-            let copy = IterationWriter::begin(&target.output, index, attributes)?;
+            let copy = IterationWriter::begin(&target.output, index, iteration.own_attributes())?;
             let mut draft = copy.lock()?;
             copy_children(&mut draft, ITERATION, &iteration, self.stored_paths(&iteration)?.as_deref(), 0)?;
             draft.close(Completion::AsIs)?;
@@ -94,13 +87,13 @@ impl<'a> Conversion<'a> {
         let crate::Traffic { writes, bytes_written, .. } = lock(&output).context.traffic();
         tracing::debug!(writes, bytes_written, "traffic");
 
-        let base_name =
-            self.source.text(names::BASE_PATH).unwrap_or("/data").trim_matches('/').split('/').next();
+        let base_path = self.source.text(names::BASE_PATH).unwrap_or("/data");
+        let base_name = base_path.split('/').find(|name| !matches!(*name, "" | "."));
         let outside = self
             .source
             .child_names()?
             .into_iter()
-            .filter(|name| base_name.is_some_and(|base| !base.is_empty() && base != name));
+            .filter(|name| base_name.is_some_and(|base| base != "%T" && base != name));
         Ok(outside.map(|name| format!("/{name}")).collect())
     }
 
@@ -149,7 +142,13 @@ impl<'a> Conversion<'a> {
 fn resolve(iteration: &Iteration, path: &str) -> Result<Option<Object>> {
     let (group, rest) = match names::split(path) {
         ("meshes", rest) => (iteration.meshes_group()?, rest.unwrap_or_default()),
-        ("particles", rest) => (iteration.particles_group()?, rest.unwrap_or_default()),
+        ("particles", None) => (iteration.particles_group()?, ""),
+        ("particles", Some(rest)) => {
+            let (name, rest) = names::split(rest);
+            let is_known = iteration.species_names()?.iter().any(|known| known == name);
+            let species = is_known.then(|| iteration.species(name)).transpose()?;
+            (species.map(|species| Object::clone(&species)), rest.unwrap_or_default())
+        }
         _ => (Some(Object::clone(iteration)), path),
     };
     group.map_or(Ok(None), |group| group.descend(rest))
@@ -222,8 +221,14 @@ fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComp
     if id % ranks == rank {
         source.verify_chunks(|chunk| overlap || chunk.region.volume() > max_cells)?;
     }
+    // The copy has no fill value, so cells that read as a number have to hold it. NaN stands for a hole.
+    let fill = dataset.fill().filter(|fill| !fill.to_number().parts().0.is_nan());
+    let boxes: Vec<Region> = match fill {
+        Some(_) => vec![Region::whole(dataset.shape())],
+        None => dataset.chunks().map(|chunk| chunk.region.clone()).collect(),
+    };
     // Each rank takes a stretch of the slabs, which keeps their order. Lone slabs are dealt out in turn.
-    let slabs: Vec<_> = dataset.chunks().flat_map(|chunk| chunk.region.slabs(max_cells)).collect();
+    let slabs: Vec<_> = boxes.iter().flat_map(|region| region.slabs(max_cells)).collect();
     let (total, first) =
         (slabs.iter().map(|slab| slab.volume() as u128).sum::<u128>(), if slabs.len() == 1 { id } else { 0 });
     let mut cells_before = 0;
@@ -235,7 +240,7 @@ fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComp
         }
         let (plan, extent) = (Plan::new(dataset, slab.clone())?, slab.extent());
         let mut bytes = Buffer::new(slab.volume() * datatype.size())?;
-        plan.run(context, &mut ViewMut::from_bytes(&mut bytes, datatype, extent), 1.0, None)?;
+        plan.run(context, &mut ViewMut::from_bytes(&mut bytes, datatype, extent), 1.0, fill)?;
         let values = View::from_bytes(&bytes, datatype, extent, extent);
         draft.store([Store { id, offset: Some(slab.offset().into()), values }])?;
     }

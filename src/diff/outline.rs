@@ -44,7 +44,7 @@ impl Outline {
     }
 
     pub(super) fn of_iteration(iteration: &Iteration) -> Result<Self> {
-        let mut outline = Self::default();
+        let (mut outline, mut is_one_species) = (Self::default(), false);
         for (kind, group, members) in [
             ("meshes", iteration.meshes_group()?, iteration.mesh_names()?),
             ("particles", iteration.particles_group()?, iteration.species_names()?),
@@ -52,8 +52,17 @@ impl Outline {
             let Some(group) = group else { continue };
             let count = outline.entries.len();
             for name in members {
-                let member = group.child(&name)?;
-                outline.add(vec![kind.into(), name], &member)?;
+                let member = match kind {
+                    "particles" => Object::clone(&*iteration.species(&name)?),
+                    _ => group.child(&name)?,
+                };
+                let path = vec![kind.into(), name];
+                outline.add(path.clone(), &member)?;
+                if member.path() == iteration.path() {
+                    // Its attributes are compared as the iteration's.
+                    outline.entries.remove(&path);
+                    is_one_species = true;
+                }
                 outline.taken.insert(member.path().into());
             }
             let entry =
@@ -61,10 +70,11 @@ impl Outline {
             outline.keep(vec![kind.into()], entry, count);
             outline.taken.insert(group.path().into());
         }
-        outline.add_children(&[], iteration)?;
-        // An iteration that is the root has the attributes of the series, which are compared as such.
-        let mut entry = if iteration.path() == "/" { Entry::default() } else { Entry::of_group(iteration) };
-        entry.attributes.remove(names::SNAPSHOT);
+        if !is_one_species {
+            outline.add_children(&[], iteration)?;
+        }
+        let (mut entry, own) = (Entry::of_group(iteration), iteration.own_attributes());
+        entry.attributes.retain(|name, _| own.contains_key(name) && name != names::SNAPSHOT);
         outline.entries.insert(Vec::new(), entry);
         Ok(outline)
     }

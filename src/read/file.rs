@@ -152,7 +152,10 @@ impl OpenFile {
     }
 
     pub(super) fn iteration(&self, index: u64) -> Result<Iteration> {
-        let object = match self.places.get(&index) {
+        // In a file-based series, a file without iterations has the number in its name.
+        let unnumbered =
+            || self.places.get(&0).filter(|place| matches!(place, Place::Group(name) if name.is_empty()));
+        let object = match self.places.get(&index).or_else(unnumbered) {
             Some(Place::Group(name)) => self.root.descend(&names::join(&self.base, name))?,
             Some(Place::Steps(steps)) => {
                 Object::root(self.reader.root_of_steps(steps.clone())?, &self.root.context)

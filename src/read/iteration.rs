@@ -2,7 +2,7 @@
 
 use super::deref_to;
 use crate::standard::names::{self, split};
-use crate::{Encoding, Mesh, Object, ParticleSpecies, Record, RecordComponent, Result};
+use crate::{Attributes, Encoding, Mesh, Object, ParticleSpecies, Record, RecordComponent, Result};
 
 /// The state of a simulation at one time. It dereferences to its [`Object`].
 #[derive(Clone, Debug)]
@@ -63,7 +63,10 @@ impl Iteration {
 
     /// The names of the species, sorted.
     pub fn species_names(&self) -> Result<Vec<String>> {
-        self.members(names::PARTICLES_PATH, names::MESHES_PATH)
+        match self.sole_species()? {
+            Some((name, _)) => Ok(vec![name]),
+            None => self.members(names::PARTICLES_PATH, names::MESHES_PATH),
+        }
     }
 
     /// The mesh of this name.
@@ -76,7 +79,11 @@ impl Iteration {
 
     /// The species of this name.
     pub fn species(&self, name: &str) -> Result<ParticleSpecies> {
-        match self.particles_group()?.map_or(Ok(None), |group| group.find(name))? {
+        let object = match self.sole_species()? {
+            Some((sole, object)) => (sole == name).then_some(object),
+            None => self.particles_group()?.map_or(Ok(None), |group| group.find(name))?,
+        };
+        match object {
             Some(object) => Ok(ParticleSpecies::new(object)),
             None => Err(self.unknown("species", name, self.species_names()?)),
         }
@@ -119,6 +126,30 @@ impl Iteration {
             }
         }
         Ok(records)
+    }
+
+    /// The attributes that are not there for the series or the encoding, where an object serves those too.
+    pub(crate) fn own_attributes(&self) -> Attributes {
+        let mut attributes = self.attributes().clone();
+        if self.encoding == Encoding::VariableBased {
+            attributes.remove(names::SNAPSHOT);
+        }
+        if self.path() == self.root.path() {
+            attributes.retain(|name, _| !names::describes_series(name));
+        }
+        attributes
+    }
+
+    /// Some `BeamPhysics` files have the records of one species directly in the group of the species. It is
+    /// named by its type.
+    fn sole_species(&self) -> Result<Option<(String, Object)>> {
+        if self.root.text(names::VERSION).is_ok_and(|version| version.starts_with("1.")) {
+            return Ok(None);
+        }
+        let Some(group) = self.particles_group()? else { return Ok(None) };
+        let Ok(name) = group.text(names::SPECIES_TYPE).map(String::from) else { return Ok(None) };
+        let has_records = group.find(names::POSITION)?.is_some() || group.find(names::MOMENTUM)?.is_some();
+        Ok(has_records.then_some((name, group)))
     }
 
     fn group(&self, path_attribute: &str) -> Result<Option<Object>> {

@@ -10,6 +10,21 @@ pub(crate) const PARTICLES_PATH: &str = "particlesPath";
 pub(crate) const ITERATION_ENCODING: &str = "iterationEncoding";
 pub(crate) const ITERATION_FORMAT: &str = "iterationFormat";
 
+/// Whether the standard, or its `BeamPhysics` extension, gives this attribute to the series as a whole.
+pub(crate) fn describes_series(name: &str) -> bool {
+    matches!(
+        name,
+        VERSION
+            | EXTENSION
+            | BASE_PATH
+            | MESHES_PATH
+            | PARTICLES_PATH
+            | ITERATION_ENCODING
+            | ITERATION_FORMAT
+    ) || matches!(name, "author" | "date" | "machine" | "comment" | "dataType" | "fileType")
+        || name.starts_with("software")
+}
+
 /// On the group of all iterations: the iteration that the current step holds.
 pub(crate) const SNAPSHOT: &str = "snapshot";
 
@@ -28,6 +43,11 @@ pub(crate) const SHAPE: &str = "shape";
 /// An attribute of mesh components, and a particle record.
 pub(crate) const POSITION: &str = "position";
 pub(crate) const POSITION_OFFSET: &str = "positionOffset";
+
+pub(crate) const MOMENTUM: &str = "momentum";
+
+/// On a species, in openPMD 2.0.
+pub(crate) const SPECIES_TYPE: &str = "speciesType";
 
 pub(crate) const PARTICLE_PATCHES: &str = "particlePatches";
 pub(crate) const NUM_PARTICLES: &str = "numParticles";

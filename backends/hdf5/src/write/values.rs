@@ -100,7 +100,7 @@ impl Values {
             let written = &mut self.datasets[piece.dataset].array.written;
             numbers.push(written.len());
             let region = Region::new(&piece.offset, piece.values.extent());
-            written.push(Chunk { region, writer: Some(0), range: None });
+            written.push(Chunk { region, writer: Some(piece.rank), range: None });
             let bytes: &mut usize = incoming.entry(piece.dataset).or_default();
             *bytes = bytes.saturating_add(piece.values.packed_length());
         }

@@ -8,7 +8,7 @@ pub(crate) mod publish;
 use std::fmt;
 use std::path::PathBuf;
 
-pub(crate) use discover::{Discovery, Found, SeriesFile, discover};
+pub(crate) use discover::{Discovery, Found, SeriesFile, discover, files_to_repair};
 pub(crate) use formats::Formats;
 pub(crate) use pattern::Pattern;
 

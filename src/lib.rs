@@ -42,6 +42,7 @@ mod files;
 mod options;
 mod parallel;
 mod read;
+mod repair;
 mod standard;
 mod validate;
 mod write;
@@ -53,8 +54,8 @@ pub use ndarray;
 pub use openpmd_core as backend;
 pub use openpmd_core::{
     Attribute, Attributes, BloscCompressor, Char, Chunk, Chunking, Codec, Complex, Coverage, DatasetOptions,
-    Datatype, Element, Error, LongDouble, Number, Region, Result, Scalar, Shuffle, Traffic, ValueRange,
-    Values, ZfpMode, f16, with_element,
+    Datatype, Element, Error, LongDouble, Number, Region, Repair, RepairMode, Result, Scalar, Shuffle,
+    Traffic, ValueRange, Values, ZfpMode, f16, with_element,
 };
 
 pub use openpmd_json::{AttributeMode, Json, Toml};

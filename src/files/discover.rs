@@ -44,9 +44,7 @@ pub(crate) struct Discovery {
 
 /// `path` is absolute.
 pub(crate) fn discover(path: &Path, options: &Options) -> Result<Discovery> {
-    let is_link_file =
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pmd")) && path.is_file();
-    if is_link_file && options.formats.by_content(path)?.is_none() {
+    if is_link_file(path, options)? {
         let target = read_link_file(path)?;
         let found = discover_direct(&target, options)?;
         if found.candidates.is_empty() && found.skipped.is_empty() {
@@ -60,6 +58,27 @@ pub(crate) fn discover(path: &Path, options: &Options) -> Result<Discovery> {
         return Ok(found);
     }
     discover_direct(path, options)
+}
+
+fn is_link_file(path: &Path, options: &Options) -> Result<bool> {
+    let is_named_so = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pmd"));
+    Ok(is_named_so && path.is_file() && options.formats.by_content(path)?.is_none())
+}
+
+/// Like [`discover`], but with the files that are damaged or unfinished, and with all series of a folder.
+pub(crate) fn files_to_repair(path: &Path, options: &Options) -> Result<Vec<SeriesFile>> {
+    let path = if is_link_file(path, options)? { read_link_file(path)? } else { path.into() };
+    let claim = |path: PathBuf| Some(SeriesFile { backend: options.formats.claiming(&path)?, path });
+    let (folder, pattern) = match (claim(path.clone()), Pattern::parse(&path)?) {
+        (Some(file), _) => return Ok(vec![file]),
+        (None, _) if path.is_dir() => (path, None),
+        (None, Some(pattern)) => (pattern.folder.clone(), Some(pattern)),
+        (None, None) => return Ok(Vec::new()),
+    };
+    let belongs = |name: &String| {
+        pattern.as_ref().map_or(!name.starts_with('.'), |pattern| pattern.index(name).is_some())
+    };
+    Ok(file_names(&folder)?.into_iter().filter(belongs).filter_map(|name| claim(folder.join(name))).collect())
 }
 
 fn discover_direct(path: &Path, options: &Options) -> Result<Discovery> {

@@ -3,7 +3,7 @@
 #[cfg(not(feature = "hdf5"))]
 mod without_hdf5;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use openpmd_core::{Backend, Probe};
@@ -22,6 +22,8 @@ impl Default for Formats {
     fn default() -> Self {
         Self(vec![
             Arc::new(openpmd_bp::Bp5),
+            Arc::new(openpmd_bp::Bp4),
+            Arc::new(openpmd_bp::Bp3),
             Arc::new(Hdf5),
             Arc::new(Json::default()),
             Arc::new(Toml::default()),
@@ -75,6 +77,17 @@ impl Formats {
             }
         }
         Ok(None)
+    }
+
+    /// The backend that recognises the content of `path`, if only to find it damaged.
+    pub(crate) fn claiming(&self, path: &Path) -> Option<Arc<dyn Backend>> {
+        let claims = |backend: &&Arc<dyn Backend>| !matches!(backend.probe(path), Ok(Probe::Foreign));
+        self.by_extension(path).into_iter().chain(&self.0).find(claims).cloned()
+    }
+
+    /// The paths beside `path` that are part of it.
+    pub(crate) fn companions(&self, path: &Path) -> Vec<PathBuf> {
+        self.by_content(path).ok().flatten().map(|(backend, _)| backend.companions(path)).unwrap_or_default()
     }
 
     /// Why [`by_content`](Self::by_content) found nothing.

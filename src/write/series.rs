@@ -38,7 +38,7 @@ impl SeriesWriter {
                 remedy: "append to it, or ask to overwrite it",
             });
         }
-        let replaced = if options.overwrite { old } else { Vec::new() };
+        let mut replaced = if options.overwrite { old } else { Vec::new() };
         for folder in replaced.iter().filter(|path| path.is_dir() && !is_partial(path)) {
             if matches!(options.formats.by_content(folder), Ok(None))
                 && folder.read_dir().at(folder)?.next().is_some()
@@ -47,6 +47,8 @@ impl SeriesWriter {
                 return Err(Error::AlreadyExists { object: folder.display().to_string(), remedy });
             }
         }
+        let companions: Vec<_> = replaced.iter().flat_map(|old| options.formats.companions(old)).collect();
+        replaced.extend(companions);
         Self::start(path, pattern, replaced, options)
     }
 

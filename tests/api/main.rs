@@ -32,6 +32,17 @@ mod bp5 {
     );
 }
 
+mod bp4 {
+    use openpmd::{Datatype, Options};
+    use openpmd_contract::{Format, contract_tests};
+
+    contract_tests!(
+        Format::new(Options::new(), "bp4")
+            .with_steps()
+            .without(&[Datatype::F16, Datatype::ComplexLongDouble])
+    );
+}
+
 #[cfg(feature = "hdf5")]
 mod h5 {
     use openpmd::Options;

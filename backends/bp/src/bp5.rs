@@ -23,7 +23,7 @@ use crate::hierarchy::Hierarchy;
 use crate::journal::INDEX_FILE;
 use crate::writer::StepWriter;
 
-const FORMATS_FILE: &str = "mmd.0";
+pub(crate) const FORMATS_FILE: &str = "mmd.0";
 
 /// The BP5 format of ADIOS2 2.9 to 2.12.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,7 +45,9 @@ impl Backend for Bp5 {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             result => result.at(&index_path)?,
         };
-        if !Index::is_version_5(&bytes) && !path.join(FORMATS_FILE).exists() {
+        // ADIOS2 leaves the formats behind when it writes BP4 over BP5.
+        let may_be_ours = || !crate::bp4::is_version_4(&bytes) && path.join(FORMATS_FILE).exists();
+        if !Index::is_version_5(&bytes) && !may_be_ours() {
             return Ok(Probe::Foreign);
         }
         Ok(match Index::parse(&bytes, &index_path)? {

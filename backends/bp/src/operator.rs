@@ -100,6 +100,12 @@ fn frame(header: &[u8], length: usize, out: &mut [u8]) -> usize {
     header.len() + length
 }
 
+/// ADIOS2's name for the operator that a block starts with, if it starts with one of ours.
+pub(crate) fn type_name(start: &[u8]) -> Option<&'static str> {
+    let names = [(BLOSC, "blosc"), (BZIP2, "bzip2"), (ZFP, "zfp"), (NULL, "null")];
+    names.into_iter().find(|&(code, _)| start.starts_with(&header(code))).map(|(_, name)| name)
+}
+
 fn name(code: u8) -> String {
     let name = match code {
         BLOSC => "Blosc",

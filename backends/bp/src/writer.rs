@@ -6,10 +6,10 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use openpmd_core::engine::{BlockLog, Margins};
+use openpmd_core::engine::{BlockLog, Margins, Placement};
 use openpmd_core::{
     Attribute, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Dims, Entry, Error, IoContext,
-    Piece, Region, Result, ValueRange, Writer,
+    Number, Piece, Region, Result, Scalar, ValueRange, Writer,
 };
 
 use crate::flatten::{FlatAttributes, Flattener};
@@ -59,6 +59,15 @@ pub(crate) struct StoredArray {
     pub(crate) shape: Dims,
 }
 
+impl StoredArray {
+    /// The minimum and maximum to record for a block. One without a range holds nothing but NaN, or no cells.
+    pub(crate) fn bounds(&self, block: &Placement) -> [Scalar; 2] {
+        let datatype = self.kind.datatype;
+        let none = || Scalar::from_number(datatype, Number::Real(f64::NAN)).unwrap_or(Scalar::zero(datatype));
+        block.range.map_or_else(|| [none(); 2], |range| [range.min(), range.max()])
+    }
+}
+
 pub(crate) struct PendingBlock {
     pub(crate) region: Region,
     /// In the log.
@@ -68,6 +77,9 @@ pub(crate) struct PendingBlock {
 }
 
 pub(crate) struct Step<'a> {
+    /// From 0.
+    pub(crate) number: usize,
+    pub(crate) context: &'a Context,
     pub(crate) arrays: &'a [StoredArray],
     /// For each array, its blocks.
     pub(crate) blocks: &'a [Vec<PendingBlock>],
@@ -76,6 +88,7 @@ pub(crate) struct Step<'a> {
 
 pub(crate) struct StepWriter<V> {
     version: V,
+    context: Context,
     journal: Journal,
     steps: usize,
     flattener: Flattener,
@@ -100,6 +113,7 @@ impl<V: Version> StepWriter<V> {
         let lane = |lane| DataFile::writable(data_file(folder, lane), context);
         Self {
             version: V::default(),
+            context: context.clone(),
             journal: Journal::new(folder, V::JOURNAL, context),
             steps: 0,
             flattener: Flattener::new(commits),
@@ -197,7 +211,7 @@ impl<V: Version> Writer for StepWriter<V> {
         let flat = self.flattener.attributes(entries, &self.pending.datatypes, self.steps)?;
         self.log.flush()?;
         let Pending { arrays, blocks, .. } = &self.pending;
-        let step = Step { arrays, blocks, attributes: &flat };
+        let step = Step { number: self.steps, context: &self.context, arrays, blocks, attributes: &flat };
         self.version.commit(&step, &self.log, &mut self.journal)?;
 
         self.steps += 1;

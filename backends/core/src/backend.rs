@@ -3,7 +3,7 @@
 //! Paths inside a file are absolute and have no trailing slash: `/`, `/data`, `/data/100/meshes/E/x`.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::engine::View;
@@ -22,6 +22,11 @@ pub trait Backend: Send + Sync {
 
     /// Looks at the content of `path`. This is called for every file of a series, so it reads little.
     fn probe(&self, path: &Path) -> Result<Probe>;
+
+    /// The paths beside a file of this format that are part of it, and go when it is overwritten.
+    fn companions(&self, _path: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Opens a file to read what has been committed to it.
     fn open(&self, path: &Path, context: &Context) -> Result<Arc<dyn Reader>>;
@@ -52,6 +57,35 @@ pub trait Backend: Send + Sync {
     fn check_attribute(&self, _object: &str, _name: &str, _value: &Attribute) -> Result<()> {
         Ok(())
     }
+
+    /// Makes a file readable again that its writer left open, or whose probe reports damage. It discards nothing
+    /// that is recoverable, keeps what it replaces, and leaves an intact file as it is.
+    fn repair(&self, path: &Path, _mode: RepairMode, _context: &Context) -> Result<Repair> {
+        Err(Error::unsupported(path.display(), format_args!("there is no repair for {} files", self.name())))
+    }
+}
+
+/// Whether a repair changes anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RepairMode {
+    /// It does.
+    Apply,
+    /// It only tells what it would do.
+    DryRun,
+}
+
+/// What a repair did to one file, or would do. For an intact file it is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Repair {
+    /// Each as an imperative phrase.
+    pub changes: Vec<String>,
+    /// What was recovered, but may be incomplete.
+    pub doubts: Vec<String>,
+    /// What could not be recovered.
+    pub losses: Vec<String>,
+    /// Where the replaced files are kept.
+    pub backups: Vec<PathBuf>,
 }
 
 /// What a backend makes of a path.

@@ -25,7 +25,9 @@ mod team;
 mod tree;
 
 pub use attribute::{Attribute, Attributes, Values};
-pub use backend::{Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Writer};
+pub use backend::{
+    Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Repair, RepairMode, Writer,
+};
 pub use codec::{BloscCompressor, Codec, Shuffle, ZfpMode};
 pub use context::{Context, Traffic};
 pub use dataset::{Block, Chunk, Coverage, Dataset, Decoder};

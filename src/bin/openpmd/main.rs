@@ -8,6 +8,7 @@ mod input;
 mod iterations;
 mod launcher;
 mod ls;
+mod repair;
 mod terminal;
 mod validate;
 
@@ -46,6 +47,8 @@ enum Command {
     Diff(diff::Diff),
     /// Check a series against the openPMD standard and its ED-PIC extension
     Validate(validate::Validate),
+    /// Rebuild the lost or cut index of BP4 files from their data
+    Repair(repair::Repair),
 }
 
 /// The exit status when a check has findings.
@@ -83,6 +86,7 @@ fn run(command: &Command, options: &Options) -> anyhow::Result<ExitCode> {
         Command::Convert(convert) => convert.run(options),
         Command::Validate(validate) => validate.run(options, out),
         Command::Diff(diff) => diff.run(options, out),
+        Command::Repair(repair) => repair.run(options, out),
     }?;
     match out.flush() {
         Err(error) if !terminal::is_closed_pipe(&error) => Err(error.into()),

@@ -1,10 +1,9 @@
 //! The steps of a BP5 folder.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::path::Path;
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use openpmd_core::engine::lock;
 use openpmd_core::{Context, DataFile, Decoder, Result, Storage};
 
 use super::FORMATS_FILE;
@@ -15,24 +14,19 @@ use super::index::{Index, StepLocation};
 use super::step::{Part, StepBytes};
 use super::variables::decode::{self, ArrayBuilder, ArrayField, PresentFields, Source, VariableField};
 use crate::bytes::Malformed;
-use crate::journal::{INDEX_FILE, METADATA_FILE, data_file};
+use crate::journal::INDEX_FILE;
 use crate::operator::Operator;
 use crate::steps::{Array, AttributeVisitor, Content, Listing, Steps, Variable};
+use crate::subfiles::Subfiles;
 
 pub(super) struct Bp5Reader {
     pub(super) index: Index,
     pub(super) formats: Formats,
-    files: Arc<Files>,
+    files: Arc<Subfiles>,
+    operator: Arc<dyn Decoder>,
     attribute_formats: FormatCache<(FormatId, bool), AttributeFormat>,
     /// By format and presence bits.
     variable_formats: FormatCache<(FormatId, Vec<u8>, bool), PresentFields>,
-}
-
-struct Files {
-    folder: PathBuf,
-    metadata: Arc<DataFile>,
-    subfiles: Mutex<HashMap<u64, Arc<DataFile>>>,
-    operator: Arc<dyn Decoder>,
 }
 
 /// What the lazy arrays of one step share.
@@ -40,7 +34,8 @@ struct LoadedStep {
     bytes: StepBytes,
     location: StepLocation,
     is_column_major: bool,
-    files: Arc<Files>,
+    files: Arc<Subfiles>,
+    operator: Arc<dyn Decoder>,
 }
 
 impl Bp5Reader {
@@ -49,11 +44,10 @@ impl Bp5Reader {
         let index_file = DataFile::new(folder.join(INDEX_FILE), context);
         let index = Index::parse(&index_file.read_vec(0, index_file.length()?)?, index_file.path())?;
         let formats = Formats::scan(DataFile::new(folder.join(FORMATS_FILE), context))?;
-        let metadata = Arc::new(DataFile::new(folder.join(METADATA_FILE), context));
-        metadata.length()?;
-        let operator = Arc::new(Operator::new(context, index.layout.adios_version));
-        let files = Arc::new(Files { folder: folder.into(), metadata, subfiles: Mutex::default(), operator });
+        let files = Subfiles::of_folder(folder, context);
+        files.metadata.length()?;
         Ok(Self {
+            operator: Arc::new(Operator::new(context, index.layout.adios_version)),
             index,
             formats,
             files,
@@ -115,7 +109,13 @@ impl Steps for Bp5Reader {
             }
         }
         let (location, is_column_major) = (self.index.steps[step].clone(), self.index.layout.is_column_major);
-        let loaded = Arc::new(LoadedStep { bytes, location, is_column_major, files: self.files.clone() });
+        let loaded = Arc::new(LoadedStep {
+            bytes,
+            location,
+            is_column_major,
+            files: self.files.clone(),
+            operator: self.operator.clone(),
+        });
         let shared_formats: Arc<[_]> = formats.as_slice().into();
         let variable = |(name, listing): (&str, Vec<(usize, usize)>)| {
             let (first_writer, number) = listing[0];
@@ -160,19 +160,12 @@ impl LoadedStep {
             let source = Source {
                 writer,
                 record: Record::new(self.bytes.variable_block(writer)).map_err(damaged)?,
-                storage: self.files.subfile(self.location.subfiles[writer]),
+                storage: self.files.get(self.location.subfiles[writer]),
                 position: &|location| self.location.data_position(writer, location),
-                operator: &self.files.operator,
+                operator: &self.operator,
             };
             builder.add(field, &source, self.is_column_major).map_err(damaged)?;
         }
         Ok(builder.finish())
-    }
-}
-
-impl Files {
-    fn subfile(&self, number: u64) -> Arc<dyn Storage> {
-        let open = || Arc::new(self.metadata.companion(data_file(&self.folder, number as usize)));
-        lock(&self.subfiles).entry(number).or_insert_with(open).clone()
     }
 }

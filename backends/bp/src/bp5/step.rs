@@ -5,15 +5,13 @@
 
 use std::ops::Range;
 
-use openpmd_core::{DataFile, Error, Result, Storage};
+use openpmd_core::{DataFile, Result, Storage};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::ffs::Record;
 use super::index::{Layout, StepLocation};
 use crate::bytes::{Append, Bytes, Malformed, Parsed, numbers};
-
-const STORED_FORMAT_VERSION: u64 = 1;
-const MAGIC: [u8; 8] = *b"\x89openpmd";
+use crate::seal::{self, MAGIC, STORED_FORMAT_VERSION};
 
 /// The version, the checksum of the variable blocks, that of all else, and the magic number.
 const SEAL_LENGTH: usize = 32;
@@ -79,12 +77,9 @@ impl StepBytes {
             if of_the_rest != checksum(location, layout, &bytes[..table_length], attributes)
                 || (part == Part::All && of_variables != xxh3_64(&bytes[variables]))
             {
-                return Err(damaged(Malformed("the metadata fails its checksum")));
+                return Err(damaged(seal::MISMATCH));
             }
-            if version > STORED_FORMAT_VERSION {
-                let reason = format!("it has stored format {version}, which needs a newer openpmd");
-                return Err(Error::unsupported(file.path().display(), reason));
-            }
+            seal::check_version(version, file.path())?;
         }
         let variable_blocks = if part == Part::All { variable_blocks.to_vec() } else { Vec::new() };
         Ok(Self { bytes, variable_blocks, attribute_blocks, is_sealed: seal.is_some() })
@@ -123,9 +118,7 @@ fn seal_of(block: &[u8]) -> Parsed<Option<[u64; 4]>> {
     }
     // Damage to the magic number must not turn our step into an unchecked one.
     match Record::new(block) {
-        Ok(record) if record.stored_length() + SEAL_LENGTH == block.len() => {
-            Err(Malformed("its seal is broken"))
-        }
+        Ok(record) if record.stored_length() + SEAL_LENGTH == block.len() => Err(seal::BROKEN),
         _ => Ok(None),
     }
 }

@@ -1,7 +1,7 @@
 //! Writing variable blocks.
 
+use openpmd_core::Region;
 use openpmd_core::engine::Placement;
-use openpmd_core::{Region, Scalar};
 
 use super::{
     ARRAY_STRUCT, BIT_FIELD, BIT_FIELD_COUNT, CHECKSUM_FIELD, FIXED_FIELDS, ORDER_FIELD, RANK_FIELD,
@@ -119,15 +119,11 @@ pub(in crate::bp5) fn encode(
             record.point(member(), blocks.iter().map(|block| block.placement.length));
         }
         if array.kind.has_ranges {
-            // A block without a range holds nothing but NaN, or is complex.
-            let datatype = array.kind.datatype;
-            let none = Scalar::from_number(datatype, openpmd_core::Number::Real(f64::NAN))
-                .unwrap_or(Scalar::zero(datatype));
-            let bounds = |block: &ListedBlock<'_>| {
-                block.placement.range.map_or([none; 2], |range| [range.min(), range.max()])
-            };
             record.point_with(member(), |out| {
-                blocks.iter().flat_map(bounds).for_each(|bound| out.extend_from_slice(bound.as_bytes()));
+                blocks
+                    .iter()
+                    .flat_map(|block| array.bounds(block.placement))
+                    .for_each(|bound| out.extend_from_slice(bound.as_bytes()));
             });
         }
         record.point(member(), blocks.iter().filter_map(|block| block.placement.checksum));

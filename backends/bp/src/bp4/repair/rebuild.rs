@@ -1,0 +1,117 @@
+//! The metadata of one step, from its process groups.
+
+use std::collections::BTreeMap;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::scan::{FoundBlock, Group, Survey};
+use crate::bp4::characteristics::{Characteristics, Operation};
+use crate::bp4::records::{AttributeRecord, RECEIPT};
+use crate::bp4::step::{EncodedStep, StepBuilder};
+use crate::bytes::{Bytes, Malformed, Parsed, numbers};
+use crate::operator;
+
+const INCOMPLETE: Malformed = Malformed("its records in the data files are cut short or damaged");
+
+/// `step` counts from 1.
+pub(super) fn rebuild(survey: &Survey, step: u32) -> Parsed<EncodedStep> {
+    let groups = survey.groups.get(&step).filter(|_| !survey.broken.contains(&step)).ok_or(INCOMPLETE)?;
+    let foreign: Vec<&Group> = groups.iter().filter(|group| !group.is_ours()).collect();
+    if foreign.is_empty() { ours(groups, step) } else { theirs(&foreign, step) }
+}
+
+/// The receipt names the groups, the marks give the order, and the result has to be what was written.
+fn ours(groups: &[Group], step: u32) -> Parsed<EncodedStep> {
+    // An earlier one is from a writer that was killed before it could publish the step.
+    let first = groups.iter().rfind(|group| group.file == 0).ok_or(INCOMPLETE)?;
+    let ((_, receipt), attributes) = first.attributes.split_last().ok_or(INCOMPLETE)?;
+    let receipt = AttributeRecord::parse(receipt)?;
+    let receipt = *receipt.items.first().filter(|_| receipt.name == RECEIPT).ok_or(INCOMPLETE)?;
+    let checksum: u64 = receipt.number(0)?;
+
+    let mut metadata = StepBuilder::new();
+    let mut places = numbers::<[u64; 2]>(&receipt[size_of::<u64>()..]).peekable();
+    let named =
+        groups.iter().filter(|group| places.next_if_eq(&[group.file.into(), group.position]).is_some());
+    let mut blocks = add_groups(named, &mut metadata);
+    blocks.sort_by_key(|(_, block)| block.head.mark.map(|mark| mark.order));
+    add_blocks(&blocks, step, &mut metadata)?;
+    for (position, record) in attributes {
+        AttributeRecord::parse(record)?.list(step, 0, *position, &mut metadata.attributes);
+    }
+    Some(metadata.finish(true)).filter(|step| xxh3_64(&step.bytes) == checksum).ok_or(INCOMPLETE)
+}
+
+/// ADIOS2 does not record ranks here. It assigns them to files in order, so the order of the files stands in.
+fn theirs(groups: &[&Group], step: u32) -> Parsed<EncodedStep> {
+    let mut metadata = StepBuilder::new();
+    let mut blocks = add_groups(groups.iter().copied(), &mut metadata);
+    blocks.sort_by_key(|(_, block)| &block.head.name);
+    add_blocks(&blocks, step, &mut metadata)?;
+
+    let mut attributes = BTreeMap::new();
+    for group in groups {
+        for (position, record) in &group.attributes {
+            // Every rank may repeat an attribute, and the first counts; but one rank may change its own.
+            let record = AttributeRecord::parse(record)?;
+            if attributes.get(record.name).is_none_or(|&(file, _, _)| file == group.file) {
+                attributes.insert(record.name, (group.file, *position, record));
+            }
+        }
+    }
+    for (file, position, record) in attributes.into_values() {
+        record.list(step, file, position, &mut metadata.attributes);
+    }
+    Ok(metadata.finish(false))
+}
+
+/// Gives their blocks, each with its file.
+fn add_groups<'a>(
+    groups: impl Iterator<Item = &'a Group>,
+    metadata: &mut StepBuilder,
+) -> Vec<(u32, &'a FoundBlock)> {
+    let mut blocks = Vec::new();
+    for Group { head, file, position, blocks: found, .. } in groups {
+        metadata.add_group(&head.name, head.is_column_major, *file, head.step, *position);
+        blocks.extend(found.iter().map(|block| (*file, block)));
+    }
+    blocks
+}
+
+fn add_blocks(blocks: &[(u32, &FoundBlock)], step: u32, metadata: &mut StepBuilder) -> Parsed<()> {
+    let is_resized = |block: &FoundBlock| !block.is_value && block.stored_length != block.raw_length;
+    for variable in blocks.chunk_by(|(_, a), (_, b)| a.head.name == b.head.name) {
+        let (first, is_compressed) =
+            (&variable[0].1.head, variable.iter().any(|(_, block)| is_resized(block)));
+        metadata.variables.begin(&first.name, first.kind);
+        for &(file, block) in variable {
+            // ADIOS2 does not record the operator, which shows in the length and in the first bytes.
+            let operator = operator::type_name(&block.start);
+            let has_operator =
+                block.head.mark.map_or(is_resized(block) || (is_compressed && operator.is_some()), |mark| {
+                    mark.store.is_some()
+                });
+            if block.head.kind != first.kind
+                || (block.is_value && block.start.len() as u64 != block.raw_length)
+            {
+                return Err(INCOMPLETE);
+            }
+            let set = Characteristics {
+                step,
+                file,
+                axes: bytemuck::cast_slice(&block.head.axes),
+                value: block.is_value.then_some(&block.start),
+                bounds: block.head.bounds.as_ref().map(|[min, max]| [&min[..], &max[..]]),
+                record: block.record,
+                payload: Some(block.payload),
+                operation: has_operator.then_some(Operation {
+                    operator: operator.unwrap_or_default().as_bytes(),
+                    raw_length: block.raw_length,
+                    stored_length: block.stored_length,
+                }),
+            };
+            metadata.add_block(&set, block.head.mark.unwrap_or_default());
+        }
+    }
+    Ok(())
+}

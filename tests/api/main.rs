@@ -1,7 +1,8 @@
 //! The public API, in one binary so that it links once.
 
-mod bp5_damage;
+mod bp4_files;
 mod bp_codecs;
+mod bp_damage;
 mod discovery;
 mod laziness;
 mod options;

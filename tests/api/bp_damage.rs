@@ -1,4 +1,4 @@
-//! A damaged BP5 file gives an error or the truth, and a killed writer's file can be continued.
+//! A damaged BP file gives an error or the truth, and a killed writer's file can be continued.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,13 +10,20 @@ use tempfile::{TempDir, tempdir};
 
 use crate::{Outcome, name, stored_index, write};
 
-const FILES: [&str; 4] = ["md.idx", "md.0", "mmd.0", "data.0"];
-const ACTIVE_FLAG: usize = 39;
+/// In the order of writing. BP4 has no `mmd.0`.
+const FILES: [&str; 4] = ["data.0", "mmd.0", "md.0", "md.idx"];
 
-fn sample(encoding: Encoding, indices: &[u64]) -> Result<(TempDir, PathBuf)> {
+/// Each with the position of the flag that marks its index as open.
+const VERSIONS: [(&str, usize); 2] = [("bp5", 39), ("bp4", 38)];
+
+fn files(path: &Path) -> Vec<PathBuf> {
+    FILES.iter().map(|file| path.join(file)).filter(|file| file.exists()).collect()
+}
+
+pub(crate) fn sample(version: &str, encoding: Encoding, indices: &[u64]) -> Result<(TempDir, PathBuf)> {
     let folder = tempdir().expect("a temporary folder");
-    let [pattern, file] =
-        if encoding == Encoding::FileBased { ["run_%T.bp5", "run_1.bp5"] } else { ["run.bp5"; 2] };
+    let [pattern, file] = if encoding == Encoding::FileBased { ["run_%T", "run_1"] } else { ["run"; 2] };
+    let [pattern, file] = [pattern, file].map(|stem| format!("{stem}.{version}"));
     write(Options::new().encoding(encoding).create(folder.path().join(pattern))?, indices.iter().copied())?;
     let path = folder.path().join(file);
     Ok((folder, path))
@@ -40,7 +47,7 @@ fn describe(object: &Object) -> Result<String> {
 }
 
 /// What each readable iteration holds, and whether anything was reported.
-fn read(path: &Path) -> (BTreeMap<u64, String>, bool) {
+pub(crate) fn read(path: &Path) -> (BTreeMap<u64, String>, bool) {
     let Ok(series) = Series::open(path) else { return (BTreeMap::new(), true) };
     let content = |index| {
         Ok::<_, Error>(format!("{:?} {}", series.attributes(), describe(&*series.iteration(index)?)?))
@@ -52,9 +59,9 @@ fn read(path: &Path) -> (BTreeMap<u64, String>, bool) {
 }
 
 /// Calls `check` with one file of the folder damaged at a time: a bit flipped, or the end cut off.
-fn for_each_damage(path: &Path, count: usize, mut check: impl FnMut(&str)) -> Outcome {
+pub(crate) fn for_each_damage(path: &Path, count: usize, mut check: impl FnMut(&str)) -> Outcome {
     let mut random = fastrand::Rng::with_seed(5);
-    for file in FILES.map(|file| path.join(file)) {
+    for file in files(path) {
         let whole = fs::read(&file)?;
         let positions = random.choose_multiple(0..whole.len(), count);
         for (number, position) in positions.into_iter().enumerate() {
@@ -76,16 +83,19 @@ fn for_each_damage(path: &Path, count: usize, mut check: impl FnMut(&str)) -> Ou
 
 #[test]
 fn our_files_never_read_differently_in_silence() -> Outcome {
-    for encoding in [Encoding::FileBased, Encoding::GroupBased, Encoding::VariableBased] {
-        let (_folder, path) = sample(encoding, &[1, 2, 3])?;
+    let encodings = [Encoding::FileBased, Encoding::GroupBased, Encoding::VariableBased];
+    for ((version, _), encoding) in
+        VERSIONS.into_iter().flat_map(|version| encodings.map(|each| (version, each)))
+    {
+        let (_folder, path) = sample(version, encoding, &[1, 2, 3])?;
         let (truth, is_reported) = read(&path);
         assert!(!truth.is_empty() && !is_reported);
         for_each_damage(&path, 150, |damage| {
             let (found, is_reported) = read(&path);
             for (index, content) in &found {
-                assert_eq!(Some(content), truth.get(index), "{encoding}: {damage}");
+                assert_eq!(Some(content), truth.get(index), "{version}, {encoding}: {damage}");
             }
-            assert!(is_reported || found == truth, "{encoding}: iterations vanished: {damage}");
+            assert!(is_reported || found == truth, "{version}, {encoding}: iterations vanished: {damage}");
         })?;
     }
     Ok(())
@@ -94,11 +104,16 @@ fn our_files_never_read_differently_in_silence() -> Outcome {
 /// They have no checksums, so values may change; but the reader must return.
 #[test]
 fn foreign_files_never_panic() -> Outcome {
-    for case in ["api016_bp5_variable/data.bp5", "joined_bp5/data_0.bp5", "column_major_bp5/data.bp5"] {
+    for case in [
+        "api016_bp5_variable/data.bp5",
+        "joined_bp5/data_0.bp5",
+        "column_major_bp5/data.bp5",
+        "joined_bp4/data_0.bp4",
+    ] {
         let (folder, source) =
             (tempdir()?, Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(case));
-        for file in FILES {
-            fs::write(folder.path().join(file), fs::read(source.join(file))?)?;
+        for file in files(&source) {
+            fs::write(folder.path().join(name(&file)), fs::read(&file)?)?;
         }
         assert!(!read(folder.path()).1, "{case}");
         let mut reports = 0;
@@ -110,7 +125,7 @@ fn foreign_files_never_panic() -> Outcome {
 
 #[test]
 fn a_bad_block_is_named_and_spares_the_rest() -> Outcome {
-    let (_folder, path) = sample(Encoding::GroupBased, &[1, 2])?;
+    let (_folder, path) = sample("bp5", Encoding::GroupBased, &[1, 2])?;
     let mut data = fs::read(path.join("data.0"))?;
     data[0] ^= 1;
     fs::write(path.join("data.0"), data)?;
@@ -127,16 +142,21 @@ fn a_bad_block_is_named_and_spares_the_rest() -> Outcome {
 #[test]
 fn a_killed_writers_file_can_be_continued() -> Outcome {
     let contents = |path: &Path| {
-        ["data.0", "mmd.0", "md.0", "md.idx"]
-            .map(|file| (path.join(file), fs::read(path.join(file)).expect(file)))
+        files(path)
+            .into_iter()
+            .map(|file| (file.clone(), fs::read(file).expect("a file")))
+            .collect::<Vec<_>>()
     };
     let mut random = fastrand::Rng::with_seed(6);
-    for encoding in [Encoding::GroupBased, Encoding::VariableBased] {
-        let (_folder, path) = sample(encoding, &[1, 2])?;
+    let encodings = [Encoding::GroupBased, Encoding::VariableBased];
+    for ((version, active_flag), encoding) in
+        VERSIONS.into_iter().flat_map(|version| encodings.map(|each| (version, each)))
+    {
+        let (_folder, path) = sample(version, encoding, &[1, 2])?;
         let before = contents(&path);
         write(Series::append(&path)?, [3])?;
         let after = contents(&path);
-        for torn in (0..4).cycle().take(40) {
+        for torn in (0..after.len()).cycle().take(40) {
             for (number, ((file, new), (_, old))) in after.iter().zip(&before).enumerate() {
                 let cut = if number == torn {
                     random.usize(old.len()..new.len().max(old.len() + 1))
@@ -145,7 +165,7 @@ fn a_killed_writers_file_can_be_continued() -> Outcome {
                 };
                 let mut bytes = new[..if number < torn { new.len() } else { cut }].to_vec();
                 if name(file) == "md.idx" {
-                    bytes[ACTIVE_FLAG] = 1;
+                    bytes[active_flag] = 1;
                 }
                 fs::write(file, bytes)?;
             }
@@ -162,10 +182,12 @@ fn a_killed_writers_file_can_be_continued() -> Outcome {
 
 #[test]
 fn a_second_writer_is_refused() -> Outcome {
-    let (_folder, path) = sample(Encoding::GroupBased, &[1])?;
-    let first = Series::append(&path)?;
-    assert_fails!(Series::append(&path), Error::InvalidUse { .. });
-    write(first, [2])?;
-    assert_eq!(Series::open(&path)?.indices(), [1, 2]);
+    for (version, _) in VERSIONS {
+        let (_folder, path) = sample(version, Encoding::GroupBased, &[1])?;
+        let first = Series::append(&path)?;
+        assert_fails!(Series::append(&path), Error::InvalidUse { .. });
+        write(first, [2])?;
+        assert_eq!(Series::open(&path)?.indices(), [1, 2]);
+    }
     Ok(())
 }

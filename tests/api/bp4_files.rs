@@ -97,15 +97,26 @@ fn a_cut_index_is_kept_and_a_live_writer_left_alone() -> Outcome {
 }
 
 #[test]
-fn the_metadata_of_adios2_is_rebuilt() -> Outcome {
-    for case in ["joined_bp4/data_10.bp4", "column_major_bp4/data.bp4"] {
-        let (folder, source) = (tempdir()?, in_project("tests/data").join(case));
-        copy(&source, folder.path())?;
-        assert_eq!(repair(folder.path(), RepairMode::Apply)?, Repair::default());
-        lose_metadata(folder.path())?;
-        assert!(repair(folder.path(), RepairMode::Apply)?.losses.is_empty());
-        assert_eq!(read(folder.path()), (read(&source).0, false), "{case}");
-    }
+fn the_metadata_of_adios2_is_rebuilt_as_far_as_it_is_known() -> Outcome {
+    let (folder, source) = (tempdir()?, in_project("tests/data/column_major_bp4/data.bp4"));
+    copy(&source, folder.path())?;
+    assert_eq!(repair(folder.path(), RepairMode::Apply)?, Repair::default());
+    lose_metadata(folder.path())?;
+    assert!(repair(folder.path(), RepairMode::Apply)?.losses.is_empty());
+    assert_eq!(read(folder.path()), (read(&source).0, false));
+
+    // Here the records of each array all have the box of its last block.
+    let (folder, source) = (tempdir()?, in_project("tests/data/joined_bp4/data_10.bp4"));
+    copy(&source, folder.path())?;
+    fs::remove_file(folder.path().join("md.idx"))?;
+    assert!(repair(folder.path(), RepairMode::Apply)?.losses.is_empty());
+    assert_eq!(read(folder.path()), (read(&source).0, false));
+    lose_metadata(folder.path())?;
+    assert!(repair(folder.path(), RepairMode::Apply)?.losses[0].contains("2 block(s)"));
+    let component = |file: &Path, path| Series::open(file)?.iteration(10)?.component(path);
+    let ids = |file| component(file, "particles/e/id")?.load::<u64>();
+    assert_eq!(ids(folder.path())?, ids(&source)?);
+    assert_fails!(component(folder.path(), "meshes/E/x")?.load::<f32>(), Error::Unwritten { cells: 132, .. });
     Ok(())
 }
 

@@ -110,6 +110,7 @@ impl Mark {
 }
 
 /// What precedes the values of a block.
+#[derive(Clone)]
 pub(super) struct BlockHead {
     /// Of the whole record; 0 where ADIOS2 let its caller fill in the values.
     pub(super) length: u64,

@@ -106,7 +106,12 @@ fn recover(
             Some(location) => EncodedStep::read(&old.files.metadata, &location)?,
             None if number >= last || number - whole > MAX_GAP => break,
             None => match rebuild(survey, step_number) {
-                Ok(step) => {
+                Ok((step, unplaced)) => {
+                    if unplaced > 0 {
+                        report.losses.push(format!(
+                            "step {number} has holes for {unplaced} block(s) whose place ADIOS2 did not record"
+                        ));
+                    }
                     rebuilt.push(number);
                     step
                 }

@@ -43,6 +43,7 @@ pub(super) struct Group {
     pub(super) attributes: Vec<(u64, Vec<u8>)>,
 }
 
+#[derive(Clone)]
 pub(super) struct FoundBlock {
     pub(super) head: BlockHead,
     pub(super) record: u64,

@@ -1,0 +1,19 @@
+"""BP4 both ways. The scenarios are those of BP5."""
+
+import pytest
+import test_our_output
+
+
+@pytest.fixture
+def series(tmp_path, encoding):
+    return str(tmp_path / ("run_%06T.bp4" if encoding == "fileBased" else "run.bp4"))
+
+
+@test_our_output.ACCESS
+def test_openpmd_api_reads_every_feature(ours, isolated, series, encoding, access):
+    test_our_output.test_openpmd_api_reads_every_feature(ours, isolated, series, encoding, access)
+
+
+@pytest.mark.parametrize("encoding", ["fileBased", "groupBased"])
+def test_both_sides_see_the_same(ours, digest, series, encoding):
+    test_our_output.test_both_sides_see_the_same_boxes_patches_and_attributes(ours, digest, series, encoding)

@@ -1,4 +1,4 @@
-"""BP4 both ways. The scenarios are those of BP5."""
+"""openPMD-api reads the BP4 that we write. The scenarios are those of BP5."""
 
 import pytest
 import test_our_output

@@ -163,11 +163,11 @@ impl BlockHead {
         let (length, _member, name) = (cursor.number()?, cursor.number::<u32>()?, cursor.string()?.into());
         let [_, _, code, _, _] = cursor.number::<[u8; 5]>()?;
         let kind = Type::of_code(code)?;
-        let axis = |fields: &mut Cursor<'_>| {
+        let read_axis = |fields: &mut Cursor<'_>| {
             let mut number = || fields.take(1).and_then(|_| fields.number());
             Ok([number()?, number()?, number()?])
         };
-        let axes: Vec<Axis> = Cursor::new(cursor.string()?).each(axis).collect::<Parsed<_>>()?;
+        let axes: Vec<Axis> = Cursor::new(cursor.string()?).each(read_axis).collect::<Parsed<_>>()?;
         if axes.len() > u8::MAX.into() {
             return Err(Malformed("a block has too many axes"));
         }

@@ -30,10 +30,10 @@ def ramp(*shape: int) -> Any:
     return (np.arange(np.prod(shape)) // 5 % 251 + 0x0700).astype("<u4").reshape(shape)
 
 
-for compressor in ["blosclz", "lz4", "zlib", "zstd", "snappy"]:
+for compressor in ("blosclz", "lz4", "zlib", "zstd"):
     record(f"blosc1_{compressor}", ramp(5003), Blosc(compressor, 5, Blosc.SHUFFLE))
-for compressor in ["blosclz", "lz4", "zlib", "zstd"]:
     record(f"frame_{compressor}", ramp(5003), Blosc2(compressor, 5, Blosc2.SHUFFLE))
+record("blosc1_snappy", ramp(5003), Blosc("snappy", 5, Blosc.SHUFFLE))
 record("blosc1_bits", ramp(5000), Blosc("zstd", 5, Blosc.BITSHUFFLE))
 record("blosc1_odd_bits", ramp(5003), Blosc("zstd", 5, Blosc.BITSHUFFLE))
 record("frame_odd_bits", ramp(5003), Blosc2("zstd", 5, Blosc2.BITSHUFFLE))

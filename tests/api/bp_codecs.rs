@@ -6,7 +6,7 @@ use std::path::Path;
 use openpmd::ndarray::{Array1, ArrayD, ArrayViewD, Dimension, IxDyn, s};
 use openpmd::{
     BloscCompressor, Codec, Complex, DatasetOptions, Element, Encoding, Error, Grid, Options,
-    RecordComponent, Result, Rows, Series, Shuffle, Unit, ZfpMode,
+    RecordComponent, Region, Result, Rows, Series, Shuffle, Unit, ZfpMode,
 };
 use tempfile::tempdir;
 
@@ -147,12 +147,23 @@ fn the_right_correlated_axes_compress_a_tensor_field_best() -> Outcome {
 }
 
 #[test]
-fn a_large_store_is_read_only_where_a_slice_meets_it() -> Outcome {
+fn a_large_store_stays_one_chunk_and_a_slice_reads_little_of_it() -> Outcome {
+    ["run.bp4", "run.bp5"].into_iter().try_for_each(check_large_store)
+}
+
+fn check_large_store(name: &str) -> Outcome {
     let folder = tempdir()?;
-    let path = folder.path().join("run.bp5");
+    let path = folder.path().join(name);
     let values = smooth(&[130, 121, 110]);
     let (component, size) = stored(&path, &Codec::BLOSC_LZ4, values.view())?;
     assert!(component.load::<f64>()? == values);
+    let chunks = component.available_chunks();
+    assert_eq!(
+        chunks.iter().map(|chunk| &chunk.region).collect::<Vec<_>>(),
+        [&Region::whole(values.shape())]
+    );
+    let least = values.iter().copied().reduce(f64::min);
+    assert_eq!(chunks[0].range.and_then(|range| range.min().to()), least);
 
     let series = Series::open(&path)?;
     let row = series.iteration(0)?.component("meshes/f")?.load_chunk::<f64>([5..6, 7..8, 0..110])?;
@@ -169,13 +180,14 @@ fn many_stores_keep_their_order_their_holes_and_their_rows() -> Outcome {
     let iteration = series.write_iteration(0, 0.0, 1.0)?;
     let mesh = iteration.mesh("f", &grid(1), Unit::NONE)?.scalar::<f64>([2_000_000])?;
     let (ions, mut rng) = (iteration.species("ions")?, fastrand::Rng::with_seed(2));
-    let mut expected = vec![-1.0; 2_000_000];
-    for number in 0..40 {
+    let (mut expected, mut lengths) = (vec![-1.0; 2_000_000], Vec::new());
+    for number in 0..40u32 {
         let longest = if number % 8 == 0 { 900_000 } else { 40_000 };
         let (start, values) = (rng.usize(..1_000_000), vec![f64::from(number); rng.usize(1..longest)]);
         mesh.store_chunk([start], &values)?;
         expected[start..][..values.len()].copy_from_slice(&values);
         ions.append(Rows::new().column("weighting", &values).column("id", &vec![number; values.len()]))?;
+        lengths.push(values.len());
     }
     iteration.close()?;
     series.close()?;
@@ -183,6 +195,7 @@ fn many_stores_keep_their_order_their_holes_and_their_rows() -> Outcome {
     let iteration = Series::open(&path)?.iteration(0)?;
     assert!(iteration.component("meshes/f")?.load_chunk_masked(.., -1.0)?.into_iter().eq(expected));
     let ids = iteration.component("particles/ions/id")?;
+    assert!(ids.available_chunks().iter().map(|chunk| chunk.region.volume()).eq(lengths));
     assert!(
         ids.load::<u32>()?.mapv(f64::from)
             == iteration.component("particles/ions/weighting")?.load::<f64>()?

@@ -52,7 +52,10 @@ pub(crate) type LazyArray = Arc<dyn Fn() -> Result<Array> + Send + Sync>;
 pub(crate) const JOINED: usize = usize::MAX - 1;
 
 /// An array in one step. If its shape has a [`JOINED`] axis, all blocks start at 0.
+#[derive(Default)]
 pub(crate) struct Array {
     pub(crate) shape: Dims,
     pub(crate) blocks: Vec<Block>,
+    /// The numbers, ascending, of the blocks that are tiles of the same store as the block before.
+    pub(crate) further_tiles: Vec<usize>,
 }

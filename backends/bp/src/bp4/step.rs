@@ -30,11 +30,11 @@ type Row = [u32; 4];
 pub(super) struct BlockTable(Range<usize>);
 
 impl BlockTable {
-    /// A block's writer and checksum.
-    pub(super) fn row(&self, bytes: &[u8], number: usize) -> Parsed<(u32, Option<u32>)> {
-        let [rank, is_checked, checksum, _] =
+    /// A block's writer, its checksum, and the store that it is a tile of if it is compressed.
+    pub(super) fn row(&self, bytes: &[u8], number: usize) -> Parsed<(u32, Option<u32>, u32)> {
+        let [rank, is_checked, checksum, store] =
             bytes[self.0.clone()].number::<Row>(number.saturating_mul(size_of::<Row>()))?;
-        Ok((rank, (is_checked != 0).then_some(checksum)))
+        Ok((rank, (is_checked != 0).then_some(checksum), store))
     }
 }
 

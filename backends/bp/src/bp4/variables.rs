@@ -78,7 +78,8 @@ impl Metadata {
     }
 
     fn array(&self, listed: &Listed, datatype: Datatype) -> Parsed<Array> {
-        let mut array = Array { shape: Dims::new(), blocks: Vec::new() };
+        let mut array = Array::default();
+        let mut last_store = None;
         let mut storage = None::<(u32, Arc<dyn Storage>)>;
         for set in self.sets(listed) {
             let set = set?;
@@ -108,10 +109,15 @@ impl Metadata {
             let range = set.bounds.filter(|_| !datatype.is_complex()).and_then(|[min, max]| {
                 ValueRange::new(Scalar::from_bytes(datatype, min), Scalar::from_bytes(datatype, max))
             });
-            let (writer, checksum) = match &self.table {
+            let (writer, checksum, store) = match &self.table {
                 Some(table) => table.row(&self.bytes, listed.first_row.saturating_add(array.blocks.len()))?,
-                None => (set.file, None),
+                None => (set.file, None, 0),
             };
+            let store = (self.table.is_some() && set.operation.is_some()).then_some((writer, store));
+            if store.is_some() && store == last_store {
+                array.further_tiles.push(array.blocks.len());
+            }
+            last_store = store;
             storage.take_if(|(file, _)| *file != set.file);
             let (_, storage) = storage.get_or_insert_with(|| (set.file, self.files.get(set.file.into())));
             let raw_length = region.volume().saturating_mul(datatype.size()) as u64;

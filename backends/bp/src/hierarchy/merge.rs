@@ -17,13 +17,14 @@ pub(super) struct Installment {
 /// A later step either goes on filling the dataset, as back-transformed output does, or writes it anew after
 /// a restart. In that case the earlier blocks go, so that they cannot show through its holes.
 pub(super) fn dataset(path: &str, datatype: Datatype, installments: &[Installment]) -> Result<Dataset> {
-    let mut whole = Array { shape: Dims::new(), blocks: Vec::new() };
+    let mut whole = Array::default();
     for installment in installments {
         let mut next = (installment.array)()?;
         if whole.blocks.is_empty() || starts_anew(&whole, &next, installment.is_redeclared) {
             whole = next;
         } else {
             whole.shape = next.shape;
+            whole.further_tiles.extend(next.further_tiles.iter().map(|number| whole.blocks.len() + number));
             whole.blocks.append(&mut next.blocks);
         }
     }
@@ -36,7 +37,28 @@ pub(super) fn dataset(path: &str, datatype: Datatype, installments: &[Installmen
         }
         whole.shape[axis] = total;
     }
-    Dataset::new(path.into(), datatype, whole.shape, whole.blocks)
+    if whole.further_tiles.is_empty() {
+        return Dataset::new(path.into(), datatype, whole.shape, whole.blocks);
+    }
+    let stores = stores(&whole);
+    Dataset::tiled(path.into(), datatype, whole.shape, whole.blocks, stores)
+}
+
+/// The boxes as they were stored, before they were cut into tiles.
+fn stores(array: &Array) -> Vec<Chunk> {
+    let (mut stores, mut further_tiles) = (Vec::<Chunk>::new(), array.further_tiles.iter().peekable());
+    for (number, Block { chunk, .. }) in array.blocks.iter().enumerate() {
+        let begun = further_tiles.next_if_eq(&&number).and_then(|_| stores.pop());
+        stores.push(begun.map_or_else(
+            || chunk.clone(),
+            |begun| Chunk {
+                region: begun.region.hull(&chunk.region),
+                range: begun.range.into_iter().chain(chunk.range).reduce(ValueRange::union),
+                writer: begun.writer,
+            },
+        ));
+    }
+    stores
 }
 
 fn starts_anew(old: &Array, new: &Array, is_redeclared: bool) -> bool {
@@ -71,6 +93,6 @@ pub(super) fn single_value(value: Scalar) -> LazyArray {
         let chunk = Chunk { region: Region::whole(&[1]), writer: None, range: ValueRange::new(value, value) };
         let (storage, length) = (Arc::new(value.as_bytes().to_vec()), value.as_bytes().len() as u64);
         let block = Block { chunk, storage, offset: 0, length, decoder: None, checksum: None };
-        Ok(Array { shape: Dims::from_slice(&[1]), blocks: vec![block] })
+        Ok(Array { shape: Dims::from_slice(&[1]), blocks: vec![block], ..Array::default() })
     })
 }

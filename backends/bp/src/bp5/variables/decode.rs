@@ -7,6 +7,7 @@ use openpmd_core::{Block, Chunk, Decoder, Dims, MAX_RANK, Region, Scalar, Storag
 
 use super::{
     ARRAY_STRUCT, BIT_FIELD, BIT_FIELD_COUNT, CHECKSUM_FIELD, FIXED_FIELDS, ORDER_FIELD, RANK_FIELD,
+    STORE_FIELD,
 };
 use crate::bp5::attributes::InlineValue;
 use crate::bp5::ffs::{self, Field, Record, Struct, offset_of};
@@ -48,6 +49,7 @@ struct Members {
     checksums: Option<usize>,
     writers: Option<usize>,
     order: Option<usize>,
+    stores: Option<usize>,
 }
 
 impl Members {
@@ -66,6 +68,7 @@ impl Members {
             checksums: at(CHECKSUM_FIELD).ok(),
             writers: at(RANK_FIELD).ok(),
             order: at(ORDER_FIELD).ok(),
+            stores: at(STORE_FIELD).ok(),
         })
     }
 }
@@ -143,6 +146,8 @@ pub(in crate::bp5) struct ArrayBuilder {
     blocks: Vec<Block>,
     /// Where our steps record it, each block's place in the order of writing.
     order: Vec<u32>,
+    /// Likewise, the store that each block is a tile of.
+    stores: Vec<u32>,
 }
 
 impl ArrayBuilder {
@@ -177,6 +182,7 @@ impl ArrayBuilder {
         let ranges = optional(members.ranges.filter(|_| !datatype.is_complex()), 2 * datatype.size())?;
         let (checksums, writers) = (optional(members.checksums, 4)?, optional(members.writers, 4)?);
         self.order.extend(numbers::<u32>(optional(members.order, 4)?.unwrap_or_default()));
+        self.stores.extend(numbers::<u32>(optional(members.stores, 4)?.unwrap_or_default()));
 
         let decoder = stored_sizes.map(|_| source.operator.clone());
         self.blocks.reserve(count);
@@ -221,6 +227,7 @@ impl ArrayBuilder {
     }
 
     pub(in crate::bp5) fn finish(mut self) -> Array {
+        let has_stores = self.stores.len() == self.blocks.len();
         if self.order.len() == self.blocks.len() && !self.order.is_sorted() {
             // Each swap puts one block in its place. Damaged numbers end the loop and keep every block.
             for position in 0..self.order.len() {
@@ -230,9 +237,16 @@ impl ArrayBuilder {
                     let place = self.order[position] as usize;
                     self.blocks.swap(position, place);
                     self.order.swap(position, place);
+                    if has_stores {
+                        self.stores.swap(position, place);
+                    }
                 }
             }
         }
-        Array { shape: self.shape.unwrap_or_default(), blocks: self.blocks }
+        let store = |number: usize| (self.stores[number], self.blocks[number].chunk.writer);
+        let further_tiles = (1..self.blocks.len())
+            .filter(|&number| has_stores && store(number) == store(number - 1))
+            .collect();
+        Array { shape: self.shape.unwrap_or_default(), blocks: self.blocks, further_tiles }
     }
 }

@@ -85,7 +85,7 @@ impl OpenFile {
     /// A step that names no iteration continues the one before, or begins the next. If one is named twice, the
     /// newer write counts.
     fn find_steps(&mut self, base: &Object) -> Result<()> {
-        let history = self.reader.history(base.path(), names::SNAPSHOT)?;
+        let history = self.reader.history(0, base.path(), names::SNAPSHOT)?;
         if history.iter().all(|snapshot| matches!(snapshot, Ok(None)))
             && base.attributes().contains_key(names::TIME)
         {
@@ -134,7 +134,9 @@ impl OpenFile {
         let mut beginnings = vec![first_unnamed == Some(0); snapshots.len()];
         if first_unnamed.is_some() {
             let mut last = None;
-            for (begins, time) in beginnings.iter_mut().zip(self.reader.history(base.path(), names::TIME)?) {
+            for (begins, time) in
+                beginnings.iter_mut().zip(self.reader.history(0, base.path(), names::TIME)?)
+            {
                 if let Ok(time @ Some(_)) = time {
                     *begins |= time != last;
                     last = time;

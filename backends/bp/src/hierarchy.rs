@@ -7,9 +7,10 @@ mod survey;
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use openpmd_core::{Attribute, Context, Error, Node, Reader, Result};
+use openpmd_core::engine::lock;
+use openpmd_core::{Attribute, Context, Error, Node, Probe, Reader, Result};
 
 use self::assembly::Assembly;
 use self::inheritance::Inheritance;
@@ -24,7 +25,7 @@ pub(crate) struct Hierarchy {
     /// What is wrong with the list of steps itself.
     index_damage: Option<&'static str>,
     survey: OnceLock<Arc<Survey>>,
-    inheritance: OnceLock<Inheritance>,
+    inheritance: Mutex<Inheritance>,
     context: Context,
 }
 
@@ -38,7 +39,7 @@ impl Hierarchy {
         let steps =
             if is_legacy(&*steps) { Arc::new(Legacy { steps, context: context.clone() }) } else { steps };
         let context = context.clone();
-        Self { path, steps, index_damage, survey: OnceLock::new(), inheritance: OnceLock::new(), context }
+        Self { path, steps, index_damage, survey: OnceLock::new(), inheritance: Mutex::default(), context }
     }
 }
 
@@ -67,13 +68,18 @@ impl Reader for Hierarchy {
         Ok(self.survey.get_or_init(|| Survey::take(self.steps.clone())).root())
     }
 
-    fn history(&self, object: &str, name: &str) -> Result<Vec<Result<Option<Attribute>>>> {
+    fn history(&self, first: usize, object: &str, name: &str) -> Result<Vec<Result<Option<Attribute>>>> {
         // A step's attributes are a few kilobytes, and take as long as copying several times that.
         const COST_OF_A_STEP: usize = 16 << 10;
-        let (wanted, count) = (format!("{}/{name}", object.trim_end_matches('/')), self.steps.count());
+        let (wanted, count) =
+            (format!("{}/{name}", object.trim_end_matches('/')), self.steps.count().saturating_sub(first));
         openpmd_core::engine::map(&self.context, count, count * COST_OF_A_STEP, |_, step| {
-            Ok(attribute_in_step(&*self.steps, step, &wanted))
+            Ok(attribute_in_step(&*self.steps, first + step, &wanted))
         })
+    }
+
+    fn refresh(&self) -> Result<Option<Probe>> {
+        self.steps.refresh()
     }
 
     fn root_of_steps(&self, steps: Range<usize>) -> Result<Arc<dyn Node>> {
@@ -83,7 +89,8 @@ impl Reader for Hierarchy {
             inherits &= assembly.add_step(&*self.steps, step)? == Listing::Changes;
         }
         if inherits {
-            let inheritance = self.inheritance.get_or_init(|| Inheritance::collect(&*self.steps));
+            let mut inheritance = lock(&self.inheritance);
+            inheritance.collect(&*self.steps, steps.start);
             inheritance.bequeath(&*self.steps, steps.start, &mut assembly)?;
         }
         Ok(Arc::new(assembly.finish()))

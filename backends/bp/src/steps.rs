@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use openpmd_core::{Attribute, Block, Datatype, Dims, Result};
+use openpmd_core::{Attribute, Block, Datatype, Dims, Probe, Result};
 
 /// Decodes an attribute's value. Most scans need only the names.
 pub(crate) type LazyAttribute<'a> = &'a dyn Fn() -> Result<Attribute>;
@@ -20,6 +20,11 @@ pub(crate) enum Listing {
 
 pub(crate) trait Steps: Send + Sync {
     fn count(&self) -> usize;
+
+    /// As [`Reader::refresh`](openpmd_core::Reader::refresh).
+    fn refresh(&self) -> Result<Option<Probe>> {
+        Ok(None)
+    }
 
     /// Visits a step's attributes in the order of writing; of two with one name, the later counts.
     fn attributes(&self, step: usize, visit: AttributeVisitor<'_>) -> Result<Listing>;

@@ -117,10 +117,20 @@ pub trait Reader: Send + Sync {
     /// The root of everything that was committed.
     fn root(&self) -> Result<Arc<dyn Node>>;
 
-    /// For each step, the value that it gave to an attribute, if it gave one. A format without steps has one.
-    fn history(&self, object: &str, name: &str) -> Result<Vec<Result<Option<Attribute>>>> {
+    /// For each step from `first` on, the value that it gave to an attribute, if it gave one. A format without
+    /// steps has one.
+    fn history(&self, first: usize, object: &str, name: &str) -> Result<Vec<Result<Option<Attribute>>>> {
         let node = self.root()?.descend(object)?;
-        Ok(vec![Ok(node.and_then(|node| node.attributes().get(name).cloned()))])
+        Ok((first..1)
+            .map(|_| Ok(node.as_ref().and_then(|node| node.attributes().get(name).cloned())))
+            .collect())
+    }
+
+    /// Takes in the steps that a live writer has added, for [`history`](Self::history) and
+    /// [`root_of_steps`](Self::root_of_steps), and tells whether the file is still [active](Probe::Active).
+    /// None if the file has to be opened again for that.
+    fn refresh(&self) -> Result<Option<Probe>> {
+        Ok(None)
     }
 
     /// The root of what the given steps wrote.

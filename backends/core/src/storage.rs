@@ -17,6 +17,11 @@ pub trait Storage: Send + Sync {
     /// The name for messages.
     fn path(&self) -> &Path;
 
+    /// Whether these are simply the bytes of the file at [`path`](Self::path), which any process can read.
+    fn is_file(&self) -> bool {
+        false
+    }
+
     /// Fails unless the storage holds at least `length` bytes. Call it before allocating on a file's word.
     fn require(&self, length: u64) -> Result<()>;
 
@@ -121,6 +126,13 @@ impl DataFile {
         Ok(lock(&self.state).length)
     }
 
+    /// The length now, to which a live writer may have added.
+    pub fn current_length(&self) -> Result<u64> {
+        let now = self.open()?.metadata().at(&self.path)?.len();
+        lock(&self.state).length = now;
+        Ok(now)
+    }
+
     /// Writes all of `bytes` at `offset`.
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.context.count_write(bytes.len());
@@ -214,14 +226,15 @@ impl Storage for DataFile {
         &self.path
     }
 
+    fn is_file(&self) -> bool {
+        true
+    }
+
     fn require(&self, length: u64) -> Result<()> {
-        if length <= self.length()? {
+        if length <= self.length()? || length <= self.current_length()? {
             return Ok(());
         }
-        // A live writer may have added to the file.
-        let now = self.open()?.metadata().at(&self.path)?.len();
-        lock(&self.state).length = now;
-        if length <= now { Ok(()) } else { Err(cut_short(&self.path, length)) }
+        Err(cut_short(&self.path, length))
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {

@@ -16,7 +16,7 @@ const HEAD: usize = 16 + size_of::<FormatId>();
 
 pub(super) struct Formats {
     file: DataFile,
-    places: HashMap<FormatId, Range<u64>>,
+    places: Mutex<HashMap<FormatId, Range<u64>>>,
     /// The length of the whole records. A killed writer may have left part of another.
     pub(super) length: u64,
 }
@@ -24,7 +24,14 @@ pub(super) struct Formats {
 impl Formats {
     /// Finds the descriptions without reading them: ADIOS2 writes an ever longer one for each new name.
     pub(super) fn scan(file: DataFile) -> Result<Self> {
-        let (mut places, mut length, end) = (HashMap::default(), 0, file.length()?);
+        let mut formats = Self { file, places: Mutex::default(), length: 0 };
+        formats.length = formats.scan_from(0)?;
+        Ok(formats)
+    }
+
+    /// Adds those after the first `length` bytes, and gives the end of the last.
+    pub(super) fn scan_from(&self, mut length: u64) -> Result<u64> {
+        let (file, mut places, end) = (&self.file, lock(&self.places), self.file.current_length()?);
         let mut head = [0; HEAD];
         while length + HEAD as u64 <= end {
             file.read_at(length, &mut head)?;
@@ -37,11 +44,11 @@ impl Formats {
                 _ => break,
             }
         }
-        Ok(Self { file, places, length })
+        Ok(length)
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = FormatId> {
-        self.places.keys().copied()
+        lock(&self.places).keys().copied().collect::<Vec<_>>().into_iter()
     }
 
     /// Reads and parses a description. That of a sealed step is held against the checksum in its ID.
@@ -52,9 +59,9 @@ impl Formats {
         parse: impl FnOnce(&[u8]) -> Parsed<T>,
     ) -> Result<T> {
         let damaged = |reason: Malformed| reason.at(self.file.path(), "a format");
-        let place = self
-            .places
+        let place = lock(&self.places)
             .get(&id)
+            .cloned()
             .ok_or_else(|| damaged(Malformed("a step needs a format that is missing")))?;
         let bytes = self.file.read_vec(place.start, place.end - place.start)?;
         let description = ffs::trim_description(&bytes).map_err(damaged)?;

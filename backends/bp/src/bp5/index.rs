@@ -20,7 +20,7 @@ const FLATTEN_STEPS: usize = 41;
 /// A kind byte and the length of the body.
 const RECORD_HEAD: usize = 9;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Index {
     pub(super) is_active: bool,
     pub(super) layout: Layout,
@@ -112,12 +112,14 @@ impl Index {
             length: HEADER_LENGTH as u64,
             ..Self::default()
         };
-        index.damage = index.parse_records(bytes).err();
+        index.damage = index.parse_records(&bytes[HEADER_LENGTH..]).err();
         Ok(index)
     }
 
-    fn parse_records(&mut self, bytes: &[u8]) -> Parsed<()> {
-        let (mut position, mut subfiles) = (HEADER_LENGTH, Arc::<[u64]>::default());
+    /// Adds the steps in `bytes`, which follow the last known one.
+    pub(super) fn parse_records(&mut self, bytes: &[u8]) -> Parsed<()> {
+        let (start, mut position) = (self.length, 0);
+        let mut subfiles = self.steps.last().map(|last| last.subfiles.clone()).unwrap_or_default();
         while let Ok(body) =
             bytes.number(position + 1).and_then(|length| bytes.part(position + RECORD_HEAD, length))
         {
@@ -138,7 +140,7 @@ impl Index {
                         subfiles,
                         data,
                     });
-                    self.length = position as u64;
+                    self.length = start + position as u64;
                 }
                 _ if body.is_empty() => {}
                 _ => return Err(Malformed("a record is of an unknown kind")),

@@ -1,16 +1,17 @@
 //! The steps of a BP5 folder.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
-use openpmd_core::{Context, DataFile, Decoder, Result, Storage};
+use openpmd_core::engine::lock;
+use openpmd_core::{Context, DataFile, Decoder, Probe, Result, Storage};
 
 use super::FORMATS_FILE;
 use super::attributes::AttributeFormat;
 use super::ffs::{FormatId, Record};
 use super::formats::{FormatCache, Formats};
-use super::index::{Index, StepLocation};
+use super::index::{ACTIVE_FLAG, Index, StepLocation};
 use super::step::{Part, StepBytes};
 use super::variables::decode::{self, ArrayBuilder, ArrayField, PresentFields, Source, VariableField};
 use crate::bytes::Malformed;
@@ -22,6 +23,9 @@ use crate::subfiles::Subfiles;
 pub(super) struct Bp5Reader {
     pub(super) index: Index,
     pub(super) formats: Formats,
+    index_file: DataFile,
+    /// Once refreshed: the index as it has grown, and the length of the formats.
+    grown: Mutex<Option<(Index, u64)>>,
     files: Arc<Subfiles>,
     operator: Arc<dyn Decoder>,
     attribute_formats: FormatCache<(FormatId, bool), AttributeFormat>,
@@ -50,6 +54,8 @@ impl Bp5Reader {
             operator: Arc::new(Operator::new(context, index.layout.adios_version)),
             index,
             formats,
+            index_file,
+            grown: Mutex::default(),
             files,
             attribute_formats: FormatCache::new(),
             variable_formats: FormatCache::new(),
@@ -66,8 +72,16 @@ impl Bp5Reader {
         Ok(self.index.damage.map(|damage| damage.0).or(lost_steps.then_some("it ends before the last step")))
     }
 
+    fn with_steps<T>(&self, look: impl FnOnce(&[StepLocation]) -> T) -> T {
+        look(&lock(&self.grown).as_ref().map_or(&self.index, |(index, _)| index).steps)
+    }
+
+    fn location(&self, step: usize) -> StepLocation {
+        self.with_steps(|steps| steps[step].clone())
+    }
+
     fn read(&self, step: usize, part: Part) -> Result<StepBytes> {
-        StepBytes::read(&self.files.metadata, step, &self.index.steps[step], self.index.layout, part)
+        StepBytes::read(&self.files.metadata, step, &self.location(step), self.index.layout, part)
     }
 
     fn damaged(&self, step: usize, reason: Malformed) -> openpmd_core::Error {
@@ -77,7 +91,22 @@ impl Bp5Reader {
 
 impl Steps for Bp5Reader {
     fn count(&self) -> usize {
-        self.index.steps.len()
+        self.with_steps(<[_]>::len)
+    }
+
+    fn refresh(&self) -> Result<Option<Probe>> {
+        let (file, mut grown) = (&self.index_file, lock(&self.grown));
+        let (index, formats_length) = grown.get_or_insert_with(|| (self.index.clone(), self.formats.length));
+        // The flag is read first: a writer clears it after its last step.
+        let is_active = file.read_vec(ACTIVE_FLAG as u64, 1)? != [0];
+        file.require(index.length)?;
+        let added = file.current_length()?.saturating_sub(index.length);
+        if added > 0 {
+            let records = file.read_vec(index.length, added)?;
+            *formats_length = self.formats.scan_from(*formats_length)?;
+            index.parse_records(&records).map_err(|reason| reason.at(file.path(), "its end"))?;
+        }
+        Ok(Some(if is_active { Probe::Active } else { Probe::Ready }))
     }
 
     fn attributes(&self, step: usize, visit: AttributeVisitor<'_>) -> Result<Listing> {
@@ -108,7 +137,7 @@ impl Steps for Bp5Reader {
                 listings.entry(name).or_default().push((writer, number));
             }
         }
-        let (location, is_column_major) = (self.index.steps[step].clone(), self.index.layout.is_column_major);
+        let (location, is_column_major) = (self.location(step), self.index.layout.is_column_major);
         let loaded = Arc::new(LoadedStep {
             bytes,
             location,

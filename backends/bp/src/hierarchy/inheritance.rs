@@ -15,33 +15,37 @@ type Changes = Vec<(usize, Attribute)>;
 pub(super) struct Inheritance {
     objects: BTreeMap<String, BTreeMap<String, Changes>>,
     booleans: BTreeSet<String>,
+    /// The number of steps taken in.
+    collected: usize,
     /// Nothing is known of the attributes from this step on.
     first_damaged: Option<usize>,
 }
 
 impl Inheritance {
-    pub(super) fn collect(steps: &dyn Steps) -> Self {
-        let _span = tracing::debug_span!("collect attributes", steps = steps.count()).entered();
-        let mut all = Self::default();
-        all.first_damaged = (0..steps.count()).find(|&step| {
+    /// Takes in the steps before `end` that it has not seen yet.
+    pub(super) fn collect(&mut self, steps: &dyn Steps, end: usize) {
+        if self.first_damaged.is_some() || end <= self.collected {
+            return;
+        }
+        let _span = tracing::debug_span!("collect attributes", end).entered();
+        self.first_damaged = (std::mem::replace(&mut self.collected, end)..end).find(|&step| {
             let outcome = steps.attributes(step, &mut |name, value| {
                 match Meaning::of(name) {
                     Meaning::Attribute { object, name } => {
                         let changes =
-                            all.objects.entry(object.into()).or_default().entry(name.into()).or_default();
+                            self.objects.entry(object.into()).or_default().entry(name.into()).or_default();
                         let value = value()?;
                         if changes.last().is_none_or(|(_, last)| *last != value) {
                             changes.push((step, value));
                         }
                     }
-                    Meaning::Boolean(path) => all.booleans.extend([path.into()]),
+                    Meaning::Boolean(path) => self.booleans.extend([path.into()]),
                     Meaning::Group(_) | Meaning::Internal => {}
                 }
                 Ok(())
             });
             outcome.is_err()
         });
-        all
     }
 
     /// Adds what the steps before `step` set to the objects of an assembly that lack it.

@@ -44,6 +44,7 @@ mod parallel;
 mod read;
 mod repair;
 mod standard;
+mod stream;
 mod validate;
 mod write;
 
@@ -71,6 +72,7 @@ pub use self::read::{
     Iteration, Mesh, Object, ParticlePatches, ParticleSpecies, Record, RecordComponent, Selection, Series,
 };
 pub use self::standard::{DataOrder, Encoding, Geometry, Grid, Unit};
+pub use self::stream::{Arrival, Role, StagedWriter, Staging, Stream, WhenFull};
 pub use self::validate::{Finding, Severity, Validation};
 pub use self::write::{
     ComponentWriter, IterationWriter, JOINED, MeshWriter, ObjectWriter, RecordWriter, Rows, SeriesWriter,

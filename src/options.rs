@@ -10,13 +10,15 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use openpmd_core::{Backend, Context};
 
 pub(crate) use self::rules::Rules;
 use self::section::{Family, Section};
 use crate::files::Formats;
-use crate::{Communicator, DatasetOptions, Encoding, Error, Result, Series, SeriesWriter};
+use crate::stream::Follower;
+use crate::{Communicator, DatasetOptions, Encoding, Error, Result, Series, SeriesWriter, Stream};
 
 /// Opens, creates or appends to a series with other than the default settings.
 ///
@@ -79,6 +81,8 @@ impl Options {
 
     /// Opens the series on all ranks of a communicator. Opening and closing it, and closing an iteration, are
     /// then collective. In between, each rank declares and stores what it has, in any order, or nothing.
+    ///
+    /// For reading, only opening the series and [`Series::shared_iteration`] are collective.
     pub fn communicator(mut self, communicator: Arc<dyn Communicator>) -> Self {
         self.communicator = Some(communicator);
         self
@@ -124,7 +128,22 @@ impl Options {
 
     /// As [`Series::open`].
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Series> {
-        Series::open_with(path.as_ref(), &self.for_one_series())
+        let options = self.for_one_series();
+        match options.communicator.clone() {
+            Some(communicator) => Series::open_together(&*communicator, path.as_ref(), options),
+            None => Series::open_alone(path.as_ref(), &options),
+        }
+    }
+
+    /// As [`Series::follow`]. With a communicator, this and each wait are collective: rank 0 watches the files,
+    /// and all ranks get the same arrivals.
+    pub fn follow(&self, path: impl AsRef<Path>, timeout: Duration) -> Result<Stream> {
+        let mut options = self.for_one_series();
+        if let Some(communicator) = options.communicator.clone() {
+            options.share_cores(communicator.neighbours(path.as_ref())?);
+        }
+        let context = options.context.clone();
+        Ok(Stream::new(Follower::new(path.as_ref(), options)?, timeout, context))
     }
 
     /// As [`Series::create`].
@@ -183,7 +202,7 @@ impl Options {
         Ok(rules)
     }
 
-    fn for_one_series(&self) -> Self {
+    pub(crate) fn for_one_series(&self) -> Self {
         let mut options = Self { context: self.context.fresh(), ..self.clone() };
         for (family, _) in self.sections.iter().filter(|(_, section)| section.has_short_attributes) {
             options.formats.shorten_attributes(family.extension());

@@ -1,5 +1,11 @@
 //! What the library needs from MPI, or from anything like it.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::{Error, Result};
@@ -28,6 +34,17 @@ pub trait Communicator: Send + Sync {
     /// Waits for the next message from a rank.
     fn receive(&self, from: usize, tag: Tag) -> Result<Vec<u8>>;
 
+    /// Waits, without keeping a core busy, for a message from any rank, and gives that rank too. None after
+    /// `timeout`. One thread at a time waits for a tag. Only [staging](crate::Staging) needs it.
+    fn receive_any(&self, _tag: Tag, _timeout: Duration) -> Result<Option<(usize, Vec<u8>)>> {
+        Err(cannot_stage())
+    }
+
+    /// Fails unless several threads can send and receive at once, and [`receive_any`](Self::receive_any) works.
+    fn check_threads(&self) -> Result<()> {
+        Err(cannot_stage())
+    }
+
     /// Gives every rank the message of rank 0.
     fn broadcast(&self, message: Vec<u8>) -> Result<Vec<u8>> {
         if self.rank() != 0 {
@@ -39,7 +56,7 @@ pub trait Communicator: Send + Sync {
 }
 
 /// Collective operations on values. All of them go through rank 0, so none is all-to-all.
-impl dyn Communicator {
+impl dyn Communicator + '_ {
     pub(crate) fn is_root(&self) -> bool {
         self.rank() == 0
     }
@@ -71,6 +88,65 @@ impl dyn Communicator {
         let outcome = self.is_root().then(|| work().map_err(|error| reason(&error)));
         let message = self.broadcast(outcome.as_ref().map_or(Ok(Vec::new()), encode)?)?;
         outcome.map_or_else(|| decode(&message), Ok)?.map_err(|reason| Error::Collective { reason })
+    }
+
+    /// Fails on every rank if any has a fault.
+    pub(crate) fn all_succeed(&self, fault: Option<&Error>) -> Result<()> {
+        let faults = self.gather(fault.map(reason))?;
+        self.on_root(|| first_fault(&faults))
+    }
+
+    /// Gives this rank's own outcome, unless any rank has failed.
+    pub(crate) fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.all_succeed(outcome.as_ref().err()).and(outcome)
+    }
+
+    /// Checks that all ranks name one series, and gives rank 0 the host of each.
+    pub(crate) fn roll_call(&self, path: &Path) -> Result<Vec<String>> {
+        let (hosts, paths): (_, Vec<_>) =
+            self.gather((self.host(), WirePath::from(path)))?.into_iter().unzip();
+        self.on_root(|| match paths.iter().position(|other| *other != paths[0]) {
+            Some(rank) => {
+                Err(Error::invalid_use(path.display(), format_args!("rank {rank} names another series")))
+            }
+            None => Ok(()),
+        })?;
+        Ok(hosts)
+    }
+
+    /// A [roll call](Self::roll_call) that gives each rank the number of ranks on its machine.
+    pub(crate) fn neighbours(&self, path: &Path) -> Result<usize> {
+        let (hosts, mut counts) = (self.roll_call(path)?, HashMap::new());
+        for host in &hosts {
+            *counts.entry(host).or_default() += 1;
+        }
+        self.scatter(hosts.iter().map(|host| counts[host]).collect())
+    }
+}
+
+fn cannot_stage() -> Error {
+    Error::unsupported("staging", "this communicator cannot be used by several threads")
+}
+
+/// Fails with the fault of the lowest rank that has one.
+pub(crate) fn first_fault(faults: &[Option<String>]) -> Result<()> {
+    let first =
+        faults.iter().enumerate().find_map(|(rank, fault)| Some(format!("rank {rank}: {}", fault.as_ref()?)));
+    first.map_or(Ok(()), |reason| Err(Error::Collective { reason }))
+}
+
+#[derive(Clone, PartialEq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct WirePath(pub(crate) Vec<u8>);
+
+impl From<&Path> for WirePath {
+    fn from(path: &Path) -> Self {
+        Self(path.as_os_str().as_encoded_bytes().into())
+    }
+}
+
+impl From<WirePath> for PathBuf {
+    fn from(path: WirePath) -> Self {
+        OsString::from_vec(path.0).into()
     }
 }
 

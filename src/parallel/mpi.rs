@@ -3,17 +3,21 @@
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
+use std::time::Duration;
 
 use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator as _, Destination, Root, Source};
 use openpmd_core::engine::lock;
 
-use super::{Communicator, Tag};
+use super::{Communicator, Patience, Tag};
 use crate::{Error, Result};
 
 /// MPI counts in 32 bits, so longer messages go in parts. A shorter part is the last.
 const PART: usize = 1 << 30;
+
+/// MPI keeps a core busy while it waits, so long waits poll. This is the most that they then add to an answer.
+const LONGEST_NAP: Duration = Duration::from_millis(2);
 
 /// A private duplicate of an MPI communicator, so that the library's messages never meet the application's.
 ///
@@ -94,6 +98,27 @@ impl Communicator for MpiCommunicator {
             message.extend(part);
         }
         Ok(message)
+    }
+
+    fn receive_any(&self, tag: Tag, timeout: Duration) -> Result<Option<(usize, Vec<u8>)>> {
+        let patience = Patience::new(timeout, LONGEST_NAP);
+        loop {
+            // A probe that finds nothing lets MPI take in what has arrived, which the second one then sees.
+            let any = self.checked(0)?.any_process();
+            if let Some(status) = (0..2).find_map(|_| any.immediate_probe_with_tag(tag.into())) {
+                let from = status.source_rank() as usize;
+                return Ok(Some((from, self.receive(from, tag)?)));
+            }
+            if !patience.nap() {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn check_threads(&self) -> Result<()> {
+        let refusal =
+            |_| Err(Error::unsupported("staging", "MPI has to be initialised with Threading::Multiple"));
+        self.owner.map_or(Ok(()), refusal)
     }
 
     fn broadcast(&self, mut message: Vec<u8>) -> Result<Vec<u8>> {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
 
 use openpmd_core::engine::lock;
 
@@ -94,6 +95,20 @@ impl Communicator for ThreadCommunicator {
             }
             messages = own.changed.wait(messages).unwrap_or_else(PoisonError::into_inner);
         }
+    }
+
+    fn receive_any(&self, tag: Tag, timeout: Duration) -> Result<Option<(usize, Vec<u8>)>> {
+        let (own, mut found) = (self.mailbox(self.rank)?, None);
+        drop(own.changed.wait_timeout_while(lock(&own.messages), timeout, |messages| {
+            let mut queues = messages.iter_mut().filter(|((_, other), _)| *other == tag);
+            found = queues.find_map(|(&(from, _), queue)| Some((from, queue.pop_front()?)));
+            found.is_none()
+        }));
+        Ok(found)
+    }
+
+    fn check_threads(&self) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -3,33 +3,34 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use openpmd_core::{Context, Reader};
+use openpmd_core::{Context, DataFile, Reader, Storage};
 
+use super::StepScan;
 use crate::files::SeriesFile;
 use crate::standard::names;
-use crate::{Attribute, Encoding, Error, Iteration, Object, Result, Skipped};
+use crate::{Encoding, Error, Iteration, Object, Result, Skipped};
 
-pub(super) struct OpenFile {
-    pub(super) path: PathBuf,
+pub(crate) struct OpenFile {
+    pub(crate) name: SeriesFile,
     pub(super) root: Object,
     pub(super) encoding: Encoding,
-    pub(super) skipped: Vec<Skipped>,
-    pub(super) places: BTreeMap<u64, Place>,
+    pub(crate) skipped: Vec<Skipped>,
+    pub(crate) places: BTreeMap<u64, Place>,
     /// The path of the group that holds the iterations, or is the iteration.
-    pub(super) base: String,
-    reader: Arc<dyn Reader>,
+    pub(crate) base: String,
+    pub(crate) reader: Arc<dyn Reader>,
 }
 
-pub(super) enum Place {
+pub(crate) enum Place {
     /// Relative to the base.
     Group(String),
     Steps(Range<usize>),
 }
 
 impl OpenFile {
-    pub(super) fn open(file: &SeriesFile, context: &Context) -> Result<Self> {
+    pub(crate) fn open(file: &SeriesFile, context: &Context) -> Result<Self> {
         let reader = file.backend.open(&file.path, context)?;
         let root = Object::root(reader.root()?, context);
         let mut damage = reader.damage();
@@ -49,7 +50,7 @@ impl OpenFile {
         let (base, is_numbered) =
             base_path.split_once("%T").map_or((base_path, false), |(base, _)| (base, true));
         let mut this = Self {
-            path: file.path.clone(),
+            name: file.clone(),
             base: base.trim_end_matches('/').into(),
             encoding: encoding.unwrap_or(Encoding::GroupBased),
             skipped: damage.into_iter().map(|error| Skipped::new(&file.path, error)).collect(),
@@ -82,95 +83,101 @@ impl OpenFile {
         Ok(())
     }
 
-    /// A step that names no iteration continues the one before, or begins the next. If one is named twice, the
-    /// newer write counts.
+    /// If an iteration is named twice, the newer write counts.
     fn find_steps(&mut self, base: &Object) -> Result<()> {
-        let history = self.reader.history(0, base.path(), names::SNAPSHOT)?;
-        if history.iter().all(|snapshot| matches!(snapshot, Ok(None)))
-            && base.attributes().contains_key(names::TIME)
-        {
-            self.places.extend((0..history.len()).map(|step| (step as u64, Place::Steps(step..step + 1))));
-            return Ok(());
+        let mut scan = StepScan::default();
+        let mut found = scan.advance(&*self.reader, base.path())?;
+        if !scan.has_names && base.attributes().contains_key(names::TIME) {
+            found = (0..scan.count).map(|step| (step as u64, step..step + 1)).collect();
         }
-        let mut current = Vec::new();
-        let mut first_step = 0;
-        let beginnings = self.unnamed_beginnings(base, &history)?;
-        let mut begun = None;
-        for (step, snapshot) in history.into_iter().enumerate() {
-            match snapshot.map(|snapshot| snapshot.map(|snapshot| snapshot.numbers::<u64>())) {
-                Ok(None) if beginnings[step] => {
-                    current.clear();
-                    begun.get_or_insert(step);
-                }
-                Ok(None) => {}
-                Ok(Some(Some(indices))) => (current, first_step) = (indices, begun.take().unwrap_or(step)),
-                Ok(Some(None)) => {
-                    (current, begun) = (Vec::new(), None);
-                    self.skip(format_args!(
-                        "step {step} has a snapshot attribute that is no iteration number"
-                    ));
-                }
-                Err(error) => {
-                    (current, begun) = (Vec::new(), None);
-                    self.skip(error);
-                }
-            }
-            self.places.extend(current.iter().map(|&index| (index, Place::Steps(first_step..step + 1))));
-        }
-        if let Some(step) = begun.filter(|_| !self.places.is_empty()) {
+        self.places.extend(found.into_iter().map(|(index, steps)| (index, Place::Steps(steps))));
+        scan.faults.iter().for_each(|fault| self.skip(fault));
+        if let Some(step) = scan.begun.filter(|_| scan.has_names && !self.places.is_empty()) {
             self.skip(format_args!("the iteration that begins at step {step} was never closed"));
         }
         Ok(())
     }
 
-    /// For each step, whether it would belong to the next iteration if it names none. openPMD-api names an
-    /// iteration in its last step, which shows in an unnamed first step or a new time.
-    fn unnamed_beginnings(
-        &self,
-        base: &Object,
-        snapshots: &[Result<Option<Attribute>>],
-    ) -> Result<Vec<bool>> {
-        let first_unnamed = snapshots.iter().position(|snapshot| matches!(snapshot, Ok(None)));
-        let mut beginnings = vec![first_unnamed == Some(0); snapshots.len()];
-        if first_unnamed.is_some() {
-            let mut last = None;
-            for (begins, time) in
-                beginnings.iter_mut().zip(self.reader.history(0, base.path(), names::TIME)?)
-            {
-                if let Ok(time @ Some(_)) = time {
-                    *begins |= time != last;
-                    last = time;
-                }
-            }
-        }
-        Ok(beginnings)
-    }
-
     fn skip(&mut self, reason: impl std::fmt::Display) {
-        let skipped = Skipped::new(&self.path, reason);
+        let skipped = Skipped::new(&self.name.path, reason);
         if !self.skipped.contains(&skipped) {
             self.skipped.push(skipped);
         }
     }
 
-    pub(super) fn iteration(&self, index: u64) -> Result<Iteration> {
+    pub(crate) fn iteration(&self, index: u64) -> Result<Iteration> {
         // In a file-based series, a file without iterations has the number in its name.
         let unnumbered =
             || self.places.get(&0).filter(|place| matches!(place, Place::Group(name) if name.is_empty()));
-        let object = match self.places.get(&index).or_else(unnumbered) {
-            Some(Place::Group(name)) => self.root.descend(&names::join(&self.base, name))?,
+        match self.places.get(&index).or_else(unnumbered) {
+            Some(Place::Group(name)) => self.iteration_below(self.root.clone(), index, name),
             Some(Place::Steps(steps)) => {
-                Object::root(self.reader.root_of_steps(steps.clone())?, &self.root.context)
-                    .descend(&self.base)?
+                let mut iteration = self.iteration_in(index, steps.clone())?;
+                iteration.root = self.root.clone();
+                Ok(iteration)
             }
-            None => None,
-        };
-        let unknown = || Error::UnknownName {
-            parent: self.path.display().to_string(),
+            None => Err(self.unknown(index)),
+        }
+    }
+
+    /// The iteration that some steps hold. They may be newer than `places` and `root`.
+    pub(crate) fn iteration_in(&self, index: u64, steps: Range<usize>) -> Result<Iteration> {
+        let root = Object::root(self.reader.root_of_steps(steps)?, &self.root.context);
+        let group = if self.encoding == Encoding::VariableBased { String::new() } else { index.to_string() };
+        self.iteration_below(root, index, &group)
+    }
+
+    fn iteration_below(&self, root: Object, index: u64, group: &str) -> Result<Iteration> {
+        let object = root.descend(&names::join(&self.base, group))?.ok_or_else(|| self.unknown(index))?;
+        Ok(Iteration::new(index, object, root, self.encoding))
+    }
+
+    fn unknown(&self, index: u64) -> Error {
+        Error::UnknownName {
+            parent: self.name.path.display().to_string(),
             kind: "iteration",
             name: index.to_string(),
             known: self.places.keys().map(u64::to_string).collect(),
-        };
-        Ok(Iteration::new(index, object.ok_or_else(unknown)?, self.root.clone(), self.encoding))
+        }
+    }
+}
+
+/// A file that is open, or that another rank has opened and this one opens only if it must.
+pub(crate) struct LazyFile {
+    pub(super) name: SeriesFile,
+    context: Context,
+    /// Stands for the file that the other rank saw, so that one which has replaced it is refused.
+    anchor: Arc<DataFile>,
+    opened: OnceLock<Arc<OpenFile>>,
+}
+
+impl LazyFile {
+    pub(super) fn new(name: SeriesFile, context: &Context) -> Result<Arc<Self>> {
+        let file = Self::unchecked(name, context, OnceLock::new());
+        file.anchor.length().map(|_| file)
+    }
+
+    pub(super) fn of(file: OpenFile) -> Arc<Self> {
+        Self::unchecked(file.name.clone(), &file.root.context.clone(), Arc::new(file).into())
+    }
+
+    fn unchecked(name: SeriesFile, context: &Context, opened: OnceLock<Arc<OpenFile>>) -> Arc<Self> {
+        let anchor = DataFile::new(name.path.clone(), context).into();
+        Arc::new(Self { name, context: context.clone(), anchor, opened })
+    }
+
+    pub(super) fn opened(&self) -> Result<&Arc<OpenFile>> {
+        if let Some(file) = self.opened.get() {
+            return Ok(file);
+        }
+        let file = OpenFile::open(&self.name, &self.context)?;
+        // Checked afterwards, so that a replacement cannot slip in between.
+        self.data_file(self.name.path.clone()).require(0)?;
+        Ok(self.opened.get_or_init(|| file.into()))
+    }
+
+    /// A file that this one's block tables point into.
+    pub(super) fn data_file(&self, path: PathBuf) -> Arc<dyn Storage> {
+        Arc::new(self.anchor.companion(path))
     }
 }

@@ -17,7 +17,7 @@ pub struct Iteration {
 deref_to!(Iteration, object: Object);
 
 impl Iteration {
-    pub(super) fn new(index: u64, object: Object, root: Object, encoding: Encoding) -> Self {
+    pub(crate) fn new(index: u64, object: Object, root: Object, encoding: Encoding) -> Self {
         Self { index, object, root, encoding }
     }
 

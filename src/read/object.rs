@@ -18,7 +18,11 @@ pub struct Object {
 
 impl Object {
     pub(crate) fn root(node: Arc<dyn Node>, context: &Context) -> Self {
-        Self { node, context: context.clone(), path: "/".into() }
+        Self::at(node, "/", context)
+    }
+
+    pub(super) fn at(node: Arc<dyn Node>, path: &str, context: &Context) -> Self {
+        Self { node, context: context.clone(), path: path.into() }
     }
 
     /// Where the object is in its file, such as `/data/100/fields/E`.

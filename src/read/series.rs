@@ -1,17 +1,20 @@
 //! Opening a series and listing its iterations.
 
+mod together;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use openpmd_core::{Context, IoContext};
 
 use super::deref_to;
-use super::file::OpenFile;
+use super::file::{LazyFile, OpenFile};
 use crate::files::{Discovery, Found, SeriesFile, discover};
 use crate::standard::names;
-use crate::{Encoding, Error, Iteration, Object, Options, Result, SeriesWriter, Skipped, Traffic};
+use crate::{Encoding, Error, Iteration, Object, Options, Result, SeriesWriter, Skipped, Stream, Traffic};
 
 /// A series opened for reading, as it was at that moment. It dereferences to its root [`Object`], which in a
 /// file-based series is that of the last file.
@@ -19,12 +22,15 @@ use crate::{Encoding, Error, Iteration, Object, Options, Result, SeriesWriter, S
 pub struct Series {
     root: Object,
     shared: Arc<Shared>,
+    /// Set if several ranks have opened the series together.
+    team: Option<Arc<Options>>,
 }
 
 struct Shared {
     path: PathBuf,
     /// The only file, or the last.
-    file: OpenFile,
+    file: Arc<LazyFile>,
+    encoding: Encoding,
     format: &'static str,
     /// The files of a file-based series, unless just one was opened.
     numbered: BTreeMap<u64, SeriesFile>,
@@ -56,7 +62,26 @@ impl Series {
         Options::new().append(path)
     }
 
-    pub(crate) fn open_with(path: &Path, options: &Options) -> Result<Self> {
+    /// Follows a series that is being written, or is yet to be created, and gives each iteration when it is whole.
+    /// Each wait for one lasts for `timeout` at most. Nothing marks the end of a file-based series, so there the
+    /// timeout is all that tells of it.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run_%T.bp5");
+    /// use openpmd::{Arrival, Series};
+    ///
+    /// for arrival in Series::follow(path, std::time::Duration::from_millis(10))? {
+    ///     let Arrival::Iteration(iteration) = arrival? else { break };
+    ///     println!("{}", iteration.time()?);
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn follow(path: impl AsRef<Path>, timeout: Duration) -> Result<Stream> {
+        Options::new().follow(path, timeout)
+    }
+
+    pub(crate) fn open_alone(path: &Path, options: &Options) -> Result<Self> {
         let _span = tracing::debug_span!("open", path = %path.display()).entered();
         // Files are opened later too, when the working directory may have changed.
         let path = std::path::absolute(path).at(path)?;
@@ -68,7 +93,7 @@ impl Series {
             match Shared::open(found, &options.context) {
                 // Numbers in the names of a folder need not be iterations: `run1.bp5` and `run2.bp5`.
                 Ok(shared)
-                    if name != path && !shared.numbered.is_empty() && !shared.is_named_by_iteration() =>
+                    if name != path && !shared.numbered.is_empty() && !shared.is_named_by_iteration()? =>
                 {
                     candidates.extend(shared.numbered.into_values().map(Found::Single));
                 }
@@ -91,7 +116,7 @@ impl Series {
         for skipped in &shared.skipped {
             tracing::warn!("skipped {skipped}");
         }
-        Ok(Self { root: shared.file.root.clone(), shared: Arc::new(shared) })
+        Ok(Self { root: shared.file.opened()?.root.clone(), shared: Arc::new(shared), team: None })
     }
 
     /// The file or pattern that was opened.
@@ -106,7 +131,7 @@ impl Series {
 
     /// How the iterations are stored.
     pub fn encoding(&self) -> Encoding {
-        self.shared.file.encoding
+        self.shared.encoding
     }
 
     /// The version of the standard, such as `1.1.0`.
@@ -148,7 +173,8 @@ impl Series {
         &self.shared.indices
     }
 
-    /// Opens the iteration of this number.
+    /// Opens the iteration of this number. It involves no other rank, unlike
+    /// [`shared_iteration`](Self::shared_iteration).
     pub fn iteration(&self, index: u64) -> Result<Iteration> {
         let _span = tracing::debug_span!("open iteration", index).entered();
         let shared = &*self.shared;
@@ -157,9 +183,9 @@ impl Series {
                 (shared.path.display().to_string(), shared.indices.iter().map(u64::to_string).collect());
             return Err(Error::UnknownName { parent, kind: "iteration", name: index.to_string(), known });
         }
-        match shared.numbered.get(&index).filter(|file| file.path != shared.file.path) {
+        match shared.numbered.get(&index).filter(|file| file.path != shared.file.name.path) {
             Some(file) => OpenFile::open(file, &self.context)?.iteration(index),
-            None => shared.file.iteration(index),
+            None => shared.file.opened()?.iteration(index),
         }
     }
 
@@ -170,7 +196,7 @@ impl Series {
 
     /// The group that holds the iterations, `/data`. In a variable-based series there is none apart from them.
     pub fn iterations_group(&self) -> Result<Option<Object>> {
-        let file = &self.shared.file;
+        let file = self.shared.file.opened()?;
         let is_separate = file.encoding != Encoding::VariableBased
             && self.text(names::BASE_PATH).is_ok_and(|path| path.contains("%T"));
         if is_separate { file.root.descend(&file.base) } else { Ok(None) }
@@ -188,7 +214,11 @@ impl Series {
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
         let numbered = self.shared.numbered.values().map(|file| file.path.as_path());
-        numbered.chain([self.shared.file.path.as_path()])
+        numbered.chain([self.shared.file.name.path.as_path()])
+    }
+
+    pub(crate) fn last_file(&self) -> Result<Arc<OpenFile>> {
+        self.shared.file.opened().cloned()
     }
 }
 
@@ -218,11 +248,19 @@ impl Shared {
             numbered.keys().copied().collect()
         };
         skipped.extend(file.skipped.iter().cloned());
-        Ok(Self { path, file, format, numbered, indices, skipped })
+        Ok(Self {
+            path,
+            encoding: file.encoding,
+            file: LazyFile::of(file),
+            format,
+            numbered,
+            indices,
+            skipped,
+        })
     }
 
-    fn is_named_by_iteration(&self) -> bool {
-        self.file.places.keys().eq(self.indices.last())
+    fn is_named_by_iteration(&self) -> Result<bool> {
+        Ok(self.file.opened()?.places.keys().eq(self.indices.last()))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use openpmd_core::engine::lock;
-use openpmd_core::{IoContext, Probe};
+use openpmd_core::{Backend, IoContext, Probe};
 
 use super::object::check_attribute;
 use super::output::{Lease, Output, Target, create_folder_of, storage_attributes};
@@ -75,6 +75,28 @@ impl SeriesWriter {
         let mut output = Output::new(backend, (options.context, rules), encoding, target, attributes);
         (output.replaced, output.token) = (replaced, token);
         Ok(Self { output: Arc::new(Mutex::new(output)) })
+    }
+
+    /// A series on a backend that keeps no files. `name` is for messages.
+    pub(crate) fn without_files(name: &Path, backend: Arc<dyn Backend>, options: Options) -> Result<Self> {
+        let (encoding, rules) = (Encoding::GroupBased, options.rules_for(&*backend)?);
+        let writer = Some(Lease {
+            writer: backend.create(name, encoding.commits(), &options.context)?,
+            partial: None,
+        });
+        let (target, attributes) = (
+            Target::Single { path: name.into(), writer, is_blank: false },
+            default_attributes(encoding, None),
+        );
+        Ok(Self {
+            output: Arc::new(Mutex::new(Output::new(
+                backend,
+                (options.context, rules),
+                encoding,
+                target,
+                attributes,
+            ))),
+        })
     }
 
     pub(crate) fn append(path: &Path, options: Options) -> Result<Self> {
@@ -253,6 +275,10 @@ impl SeriesWriter {
     /// [`Error::Unclosed`] if an iteration was dropped or is still open, and [`Error::InvalidUse`] if attributes
     /// were changed after the last iteration. The closed iterations are stored all the same.
     pub fn close(self) -> Result<()> {
+        self.close_in_place()
+    }
+
+    pub(crate) fn close_in_place(&self) -> Result<()> {
         lock(&self.output).close()
     }
 }

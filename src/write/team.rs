@@ -8,8 +8,6 @@ mod round;
 mod share;
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -21,6 +19,7 @@ pub(super) use self::round::Ending;
 pub(super) use self::share::Share;
 use super::output::{Output, Target};
 use crate::files::{Pattern, publish};
+use crate::parallel::WirePath;
 use crate::{Attributes, Communicator, Encoding, Error, Options, Result, SeriesWriter};
 
 /// By default, the ranks of one machine share at most this many subfiles.
@@ -62,21 +61,6 @@ struct Briefing {
     stored: Vec<u64>,
 }
 
-#[derive(Clone, PartialEq, BorshSerialize, BorshDeserialize)]
-struct WirePath(Vec<u8>);
-
-impl From<&Path> for WirePath {
-    fn from(path: &Path) -> Self {
-        Self(path.as_os_str().as_encoded_bytes().into())
-    }
-}
-
-impl From<WirePath> for PathBuf {
-    fn from(path: WirePath) -> Self {
-        OsString::from_vec(path.0).into()
-    }
-}
-
 impl SeriesWriter {
     /// Opens a series on all ranks. `open` is the serial way, which rank 0 takes.
     pub(crate) fn in_team(
@@ -85,25 +69,17 @@ impl SeriesWriter {
         mut options: Options,
         open: fn(&Path, Options) -> Result<Self>,
     ) -> Result<Self> {
-        let members = communicator.gather((communicator.host(), WirePath::from(path)))?;
+        let hosts = communicator.roll_call(path)?;
         let mut series = None;
-        let briefing = communicator.on_root(|| {
-            if let Some(rank) = members.iter().position(|(_, other)| *other != members[0].1) {
-                return Err(Error::invalid_use(
-                    path.display(),
-                    format_args!("rank {rank} names another series"),
-                ));
-            }
-            Ok(Briefing::of(&lock(&series.insert(open(path, options.clone())?).output)))
-        })?;
-        let hosts: Vec<&str> = members.iter().map(|(host, _)| host.as_str()).collect();
+        let briefing = communicator
+            .on_root(|| Ok(Briefing::of(&lock(&series.insert(open(path, options.clone())?).output))))?;
+        let hosts: Vec<&str> = hosts.iter().map(String::as_str).collect();
         let (seat, neighbours) = communicator.scatter(seats(&hosts, options.subfiles))?;
         options.share_cores(neighbours);
 
         // One rank's options may be at fault while the others' are not.
         let prepared = briefing.into_output(&options, communicator.clone(), seat, series);
-        let faults = communicator.gather(prepared.as_ref().err().map(ToString::to_string))?;
-        let agreed = communicator.on_root(|| round::first_fault(&faults));
+        let agreed = communicator.all_succeed(prepared.as_ref().err());
         if let (Ok(Output { target: Target::Team(team), .. }), Err(_)) = (&prepared, &agreed) {
             lock(&team.state).is_over = true;
         }

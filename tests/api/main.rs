@@ -3,13 +3,16 @@
 mod bp4_files;
 mod bp_codecs;
 mod bp_damage;
+mod collective;
 mod discovery;
+mod following;
 mod laziness;
 mod options;
+mod staging;
 
 use std::path::Path;
 
-use openpmd::{Grid, Iteration, Result, Rows, SeriesWriter, Unit};
+use openpmd::{Encoding, Grid, Iteration, IterationWriter, Result, Rows, SeriesWriter, Unit};
 
 mod bp5_compressed {
     use openpmd::{Codec, DatasetOptions, Datatype, Options};
@@ -68,17 +71,35 @@ mod toml {
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
-/// Writes small iterations, each with values of its own, and closes the series.
+/// A name for a series in each format and encoding.
+fn series_kinds() -> impl Iterator<Item = (String, Encoding)> {
+    let kinds = |extension| {
+        [
+            (format!("run_%T.{extension}"), Encoding::FileBased),
+            (format!("run.{extension}"), Encoding::GroupBased),
+        ]
+    };
+    ["bp5", "bp4", "json"]
+        .into_iter()
+        .chain(cfg!(feature = "hdf5").then_some("h5"))
+        .flat_map(kinds)
+        .chain([("run.bp5".into(), Encoding::VariableBased)])
+}
+
+/// Begins a small iteration, with values of its own.
+fn fill(series: &SeriesWriter, index: u64) -> Result<IterationWriter> {
+    let (iteration, value) = (series.write_iteration(index, index as f64, 1.0)?, index as f64);
+    let rho = iteration.mesh("rho", &Grid::cartesian(["x"]), Unit::NONE)?.scalar([6])?;
+    rho.store_chunks([([0], &[value, 0.5]), ([4], &[1.5, -value])])?;
+    let ions = iteration.species("ions")?;
+    ions.constant("charge", value)?;
+    ions.append(Rows::new().column("id", &[index, 77]))?;
+    Ok(iteration)
+}
+
+/// Writes such iterations, and closes the series.
 fn write(series: SeriesWriter, indices: impl IntoIterator<Item = u64>) -> Result<()> {
-    for index in indices {
-        let (iteration, value) = (series.write_iteration(index, index as f64, 1.0)?, index as f64);
-        let rho = iteration.mesh("rho", &Grid::cartesian(["x"]), Unit::NONE)?.scalar([6])?;
-        rho.store_chunks([([0], &[value, 0.5]), ([4], &[1.5, -value])])?;
-        let ions = iteration.species("ions")?;
-        ions.constant("charge", value)?;
-        ions.append(Rows::new().column("id", &[index, 77]))?;
-        iteration.close()?;
-    }
+    indices.into_iter().try_for_each(|index| fill(&series, index)?.close())?;
     series.close()
 }
 

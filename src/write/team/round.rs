@@ -14,7 +14,7 @@ use super::Team;
 use super::merge::{Awaited, Contribution, Merger, Orders};
 use super::share::{Share, VALUES};
 use crate::files::publish;
-use crate::parallel::reason;
+use crate::parallel::{first_fault, reason};
 use crate::standard::names;
 use crate::write::draft::{Completion, Draft};
 use crate::write::output::Output;
@@ -71,13 +71,6 @@ struct Failure {
 
 /// Rank 0's answer to a vote: orders, or none if there is nothing left to do.
 type Verdict = std::result::Result<Option<Orders>, Failure>;
-
-/// Fails with the fault of the lowest rank that has one.
-pub(super) fn first_fault(faults: &[Option<String>]) -> Result<()> {
-    let first =
-        faults.iter().enumerate().find_map(|(rank, fault)| Some(format!("rank {rank}: {}", fault.as_ref()?)));
-    first.map_or(Ok(()), |reason| Err(Error::Collective { reason }))
-}
 
 impl Share {
     /// Ends the iteration of `draft` together with the other ranks.

@@ -8,8 +8,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use openpmd_core::engine::{self, Spool, Summary, View};
 use openpmd_core::{Context, Contributor, DataFile, DatasetId, DatasetSpec, Destination, Piece, Receipt};
 
-use super::{Team, WirePath};
-use crate::parallel::Tag;
+use super::Team;
+use crate::parallel::{Tag, WirePath};
 use crate::{Region, Result};
 
 /// The values of a piece, on their way to rank 0.

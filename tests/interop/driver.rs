@@ -2,13 +2,16 @@
 //!
 //! - `write SERIES ENCODING SCENARIO INDEX...` adds iterations to a series, which may be new.
 //! - `read SERIES` prints each object as JSON, by its path in a digest of `oracle.py`.
+//! - `follow SERIES` waits for an iteration for each line of input, which gives the milliseconds, and prints what came.
+//! - `live SERIES ENCODING` writes the iteration that each line of input names, and answers when it is closed.
 
 use std::error::Error;
+use std::time::Duration;
 
 use openpmd::ndarray::{Array2, Array3, ShapeBuilder, s};
 use openpmd::{
-    Attribute, DataOrder, Encoding, Grid, IterationWriter, Object, Options, RecordComponent, Result, Rows,
-    Scalar, Series, Unit, with_element,
+    Arrival, Attribute, DataOrder, Encoding, Grid, IterationWriter, Object, Options, RecordComponent, Result,
+    Rows, Scalar, Series, Unit, with_element,
 };
 use serde_json::{Map, Value, json};
 
@@ -17,9 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["read", path] => println!("{}", Value::Object(read(&Series::open(path)?)?)),
         ["write", path, encoding, scenario, indices @ ..] => {
-            let encodings = [Encoding::FileBased, Encoding::GroupBased, Encoding::VariableBased];
-            let encoding =
-                encodings.into_iter().find(|known| known.name() == *encoding).ok_or("unknown encoding")?;
+            let encoding = encoding_named(encoding)?;
             let series = Options::new().encoding(encoding).threads(4).append(path)?;
             for index in indices {
                 let iteration = series.write_iteration(index.parse()?, index.parse()?, 0.5)?;
@@ -33,7 +34,41 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
             series.close()?;
         }
+        ["follow", path] => follow(path)?,
+        ["live", path, encoding] => {
+            let series = Options::new().encoding(encoding_named(encoding)?).create(path)?;
+            for line in std::io::stdin().lines() {
+                let line = line?;
+                let iteration = series.write_iteration(line.parse()?, line.parse()?, 0.5)?;
+                sample(&iteration)?;
+                iteration.close()?;
+                println!("closed");
+            }
+            series.close()?;
+        }
         _ => return Err("unknown command".into()),
+    }
+    Ok(())
+}
+
+fn encoding_named(name: &str) -> Result<Encoding, &'static str> {
+    let encodings = [Encoding::FileBased, Encoding::GroupBased, Encoding::VariableBased];
+    encodings.into_iter().find(|known| known.name() == name).ok_or("unknown encoding")
+}
+
+fn follow(path: &str) -> Result<(), Box<dyn Error>> {
+    let mut stream = Series::follow(path, Duration::ZERO)?;
+    for line in std::io::stdin().lines() {
+        stream.set_timeout(Duration::from_millis(line?.parse()?));
+        let answer = match stream.next().transpose()? {
+            Some(Arrival::Iteration(iteration)) => {
+                let ids = Vec::from_iter(iteration.component("particles/electrons/id")?.load::<u64>()?);
+                json!({ "index": iteration.index(), "time": iteration.time()?, "ids": ids })
+            }
+            Some(_) => json!("timed out"),
+            None => json!("end"),
+        };
+        println!("{answer}");
     }
     Ok(())
 }

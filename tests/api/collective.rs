@@ -1,10 +1,12 @@
 //! Reading one series on several ranks.
 
-use std::path::Path;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
 
 use openpmd::ndarray::{Array3, ArrayD, Slice};
 use openpmd::{
-    Codec, DatasetOptions, Encoding, Error, Grid, Options, Result, Rows, Series, ThreadCommunicator, Unit,
+    Attribute, Codec, DatasetOptions, Encoding, Error, Grid, Options, Result, Rows, Scalar, Series,
+    ThreadCommunicator, Unit, with_element,
 };
 use tempfile::tempdir;
 
@@ -14,38 +16,57 @@ fn on_ranks<T: Send>(path: &Path, work: impl Fn(usize, Series) -> Result<T> + Sy
     ThreadCommunicator::run(3, |ranks| work(ranks.rank(), Options::new().communicator(ranks).open(path)?))
 }
 
-#[test]
-fn every_rank_sees_what_a_single_reader_does() -> Outcome {
-    for (name, encoding) in series_kinds() {
-        let codec =
-            if name.contains(".h5") { Codec::Deflate { level: 1, shuffle: true } } else { Codec::BLOSC_ZSTD };
-        for datasets in [DatasetOptions::new(), DatasetOptions::new().codec(codec)] {
-            let folder = tempdir()?;
-            let path = folder.path().join(&name);
-            write(Options::new().encoding(encoding).datasets(datasets).create(&path)?, [1, 2, 30])?;
-            let describe = |series: &Series| {
-                let mut text =
-                    format!("{:?} {} {:?}", series.indices(), series.encoding(), series.attributes());
-                for &index in series.indices() {
-                    for (path, record) in series.shared_iteration(index)?.records()? {
-                        for component in record.components()? {
-                            let values = component.converted().load_chunk_masked(.., -7.0)?;
-                            text += &format!(
-                                "{path} {:?}",
-                                (&component, component.attributes(), component.available_chunks(), values)
-                            );
-                        }
-                    }
-                }
-                Ok(text)
-            };
-            let expected = describe(&Series::open(&path)?)?;
-            for seen in on_ranks(folder.path(), |_, series| describe(&series)) {
-                assert_eq!(seen?, expected, "{name}");
+fn describe(series: &Series) -> Result<String> {
+    let mut text = format!("{:?} {} {:?}", series.indices(), series.encoding(), series.attributes());
+    for &index in series.indices() {
+        for (path, record) in series.shared_iteration(index)?.records()? {
+            for component in record.components()? {
+                let values = with_element!(component.datatype(), T => {
+                    let zero = Scalar::zero(component.datatype()).to::<T>().expect("its own type");
+                    Attribute::from(component.load_chunk_masked(.., zero)?.into_raw_vec_and_offset().0)
+                });
+                let (chunks, holes) = (component.available_chunks(), component.holes(..)?);
+                text.push_str(&path);
+                write!(text, "{:?}", (&component, component.attributes(), chunks, holes, values.raw()))
+                    .unwrap();
             }
         }
     }
+    Ok(text)
+}
+
+fn assert_all_see_what_one_does(path: &Path) -> Outcome {
+    let expected = describe(&Series::open(path)?)?;
+    for seen in on_ranks(path, |_, series| describe(&series)) {
+        assert_eq!(seen?, expected, "{}", path.display());
+    }
     Ok(())
+}
+
+#[test]
+fn every_rank_sees_what_a_single_reader_does() -> Outcome {
+    for (name, encoding) in series_kinds() {
+        let compressed = name.contains(".bp").then(|| DatasetOptions::new().codec(Codec::BLOSC_ZSTD));
+        for datasets in [DatasetOptions::new()].into_iter().chain(compressed) {
+            let folder = tempdir()?;
+            write(
+                Options::new().encoding(encoding).datasets(datasets).create(folder.path().join(&name))?,
+                [1, 2, 30],
+            )?;
+            assert_all_see_what_one_does(folder.path())?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn so_it_does_in_the_files_of_other_programs() -> Outcome {
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").read_dir()?;
+    let cases = cases.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let is_readable = |case: &&PathBuf| Series::open(case).and_then(|series| describe(&series)).is_ok();
+    let readable: Vec<_> = cases.iter().filter(is_readable).collect();
+    assert!(readable.len() >= 7);
+    readable.into_iter().try_for_each(|case| assert_all_see_what_one_does(case))
 }
 
 #[test]

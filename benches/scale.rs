@@ -40,32 +40,32 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// The best time from when all ranks have stored their values until all have closed the iteration.
 fn write(path: &Path, writers: usize) -> Result<Duration> {
-    let (barrier, patch, x) = (Barrier::new(writers), Array2::from_elem((SIDE, SIDE), 1.0), [0.5; SIDE]);
-    let spans = ThreadCommunicator::run(writers, |communicator| {
+    let (barrier, cells, x) = (Barrier::new(writers), Array2::from_elem((SIDE, SIDE), 1.0), [0.5; SIDE]);
+    let times = ThreadCommunicator::run(writers, |communicator| {
         let rank = communicator.rank();
-        let (series, mut spans) = (Options::new().communicator(communicator).create(path)?, Vec::new());
+        let (series, mut times) = (Options::new().communicator(communicator).create(path)?, Vec::new());
         for index in 0..REPEATS {
             let iteration = series.write_iteration(index, 0.0, 1.0)?;
             let field = iteration.mesh("E", &Grid::cartesian(["y", "x"]), Unit::ELECTRIC_FIELD)?;
             for axis in AXES {
                 field
                     .component(axis, [writers / 8 * SIDE, 8 * SIDE])?
-                    .store_chunk([rank / 8 * SIDE, rank % 8 * SIDE], &patch)?;
+                    .store_chunk([rank / 8 * SIDE, rank % 8 * SIDE], &cells)?;
             }
             let rows = Rows::new().column("position/x", &x).column("position/y", &x).column("weighting", &x);
             iteration.species("electrons")?.append(rows)?;
             barrier.wait();
             let start = Instant::now();
             iteration.close()?;
-            spans.push((start, Instant::now()));
+            times.push((start, Instant::now()));
             barrier.wait();
         }
-        series.close().map(|()| spans)
+        series.close().map(|()| times)
     });
-    let spans = spans.into_iter().collect::<Result<Vec<_>>>()?;
+    let times = times.into_iter().collect::<Result<Vec<_>>>()?;
     let whole = |repeat: usize| {
-        let all = || spans.iter().map(|spans| spans[repeat]);
-        Some(all().map(|span| span.1).max()? - all().map(|span| span.0).min()?)
+        let all = || times.iter().map(|times| times[repeat]);
+        Some(all().map(|time| time.1).max()? - all().map(|time| time.0).min()?)
     };
     Ok((0..REPEATS as usize).filter_map(whole).min().unwrap_or_default())
 }

@@ -201,7 +201,8 @@ fn the_stream_goes_on_after_a_failed_iteration() {
 
 #[test]
 fn impossible_settings_fail_on_all_ranks() {
-    let cases: [(fn(usize) -> Staging, &str); 4] = [
+    type ByRank = fn(usize) -> Staging;
+    let cases: [(ByRank, &str); 4] = [
         (|_| Staging::new(0), "needs writers and readers"),
         (|_| Staging::new(3), "needs writers and readers"),
         (|_| Staging::new(1).queue(0), "room for one"),

@@ -1,7 +1,7 @@
 # `make test` runs every check, and installs the Python packages that they need into VENV.
 VENV ?= target/venv
 CARGO_FLAGS ?= --locked
-FEATURES ?= hdf5
+FEATURES ?= hdf5,mpi
 
 REQUIREMENTS := tests/interop/requirements.txt
 BIN := $(VENV)/bin
@@ -28,8 +28,8 @@ test-rust: system-packages
 test-interop: $(VENV)/installed system-packages
 	$(BIN)/pytest -q -p no:cacheprovider tests/interop
 
-# With Debian's tools, this installs what the features link with. Elsewhere, install HDF5 yourself.
-SYSTEM_PACKAGES := libhdf5-dev pkg-config
+# With Debian's tools, this installs what the features link with. Elsewhere, install HDF5, Open MPI and libclang yourself.
+SYSTEM_PACKAGES := libhdf5-dev pkg-config libopenmpi-dev openmpi-bin libclang-dev
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 system-packages:
 	@! command -v apt-get >/dev/null || dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 \

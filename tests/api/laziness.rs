@@ -8,6 +8,13 @@ use tempfile::tempdir;
 
 use crate::{Outcome, stored_index, write};
 
+const BINARY_FORMATS: &[&str] = &[
+    "bp5",
+    "bp4",
+    #[cfg(feature = "hdf5")]
+    "h5",
+];
+
 #[test]
 fn one_iteration_of_many_files_costs_no_more_than_one_of_few() -> Outcome {
     let cost = |count: u64| {
@@ -45,11 +52,15 @@ fn cost_per_iteration_stays_flat_in_one_file() -> Outcome {
 }
 
 #[test]
-fn only_the_blocks_of_a_request_are_read() -> Outcome {
+fn only_the_blocks_of_a_sparse_level_are_stored_and_read() -> Outcome {
+    BINARY_FORMATS.iter().copied().try_for_each(check_sparse_level)
+}
+
+fn check_sparse_level(extension: &str) -> Outcome {
     const SIDE: usize = 128;
     const BLOCK_BYTES: u64 = 8 * (SIDE * SIDE) as u64;
     let folder = tempdir()?;
-    let series = Series::create(folder.path().join("run.bp5"))?;
+    let series = Series::create(folder.path().join("run").with_extension(extension))?;
     let iteration = series.write_iteration(0, 0.0, 1.0)?;
     let rho = iteration.mesh("rho", &Grid::cartesian(["y", "x"]), Unit::NONE)?.scalar([1 << 20, 1 << 20])?;
     let block = Array2::<f64>::ones([SIDE, SIDE]);
@@ -59,6 +70,7 @@ fn only_the_blocks_of_a_request_are_read() -> Outcome {
     series.close()?;
 
     let series = Series::open(folder.path())?;
+    assert!(series.location().metadata()?.len() < 22 * BLOCK_BYTES, "{extension}");
     let rho = series.iteration(0)?.component("meshes/rho")?;
     assert_eq!((rho.available_chunks().len(), rho.range().map(|range| range.max())), (20, Some(1.0.into())));
     assert_eq!(rho.load_chunk_masked([0..SIDE, SIDE..2 * SIDE], 0.0)?.sum(), 0.0);
@@ -72,6 +84,11 @@ fn only_the_blocks_of_a_request_are_read() -> Outcome {
 #[cfg(target_os = "linux")]
 #[test]
 fn open_files_are_bounded_however_many_handles_live() -> Outcome {
+    BINARY_FORMATS.iter().copied().try_for_each(check_open_files)
+}
+
+#[cfg(target_os = "linux")]
+fn check_open_files(extension: &str) -> Outcome {
     let folder = tempdir()?;
     let root = folder.path().canonicalize()?;
     let open_files = || {
@@ -79,7 +96,7 @@ fn open_files_are_bounded_however_many_handles_live() -> Outcome {
             fs::read_dir("/proc/self/fd")?.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
         Ok::<_, std::io::Error>(targets.filter(|target| target.starts_with(&root)).count())
     };
-    let series = Series::create(root.join("run_%T.bp5"))?;
+    let series = Series::create(root.join("run_%T").with_extension(extension))?;
     let iterations =
         (0..300).map(|index| series.write_iteration(index, 0.0, 1.0)).collect::<Result<Vec<_>, _>>()?;
     for iteration in &iterations {

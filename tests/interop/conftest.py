@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,14 @@ HERE = Path(__file__).parent
 TIMEOUT_SECONDS = 120
 NUMPY_NAMES = {"char": "int8", "longdouble": "float128", "clongdouble": "complex256"}
 
+# The examples start MPI, which stays on shared memory and loopback.
+os.environ.update(
+    OMPI_MCA_pml="ob1",
+    OMPI_MCA_btl="self,vader",
+    OMPI_MCA_oob_tcp_if_include="lo",
+    OMPI_MCA_mpi_yield_when_idle="1",
+)
+
 
 def run(*command):
     done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
@@ -24,7 +33,7 @@ def run(*command):
 @pytest.fixture(scope="session")
 def examples():
     """The path of each example and of the command, freshly built."""
-    command = ["cargo", "build", "--examples", "--bins", "--features=hdf5", "--message-format=json"]
+    command = ["cargo", "build", "--examples", "--bins", "--features=hdf5,mpi", "--message-format=json"]
     lines = subprocess.run(command, cwd=HERE, stdout=subprocess.PIPE, text=True, check=True).stdout
     messages = map(json.loads, lines.splitlines())
     return {each["target"]["name"]: each["executable"] for each in messages if each.get("executable")}

@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import yt
 from numpy.testing import assert_array_equal
 from openpmd_viewer import OpenPMDTimeSeries
 from test_our_output import load_all, ramp
@@ -63,6 +64,13 @@ def test_the_standards_validator_and_the_viewer_accept_our_files(ours, tmp_path)
     values, _ = OpenPMDTimeSeries(str(tmp_path), backend="h5py").get_field("c", iteration=0)
     x, y, z = np.indices((4, 3, 5))
     assert_array_equal(values, 10000 * x + 100 * y + z)
+
+
+def test_yt_reads_our_fields(ours, tmp_path):
+    ours.write(tmp_path / "run_%T.h5", "fileBased", "orders", 0)
+    grid = yt.load(tmp_path / "run_0.h5").index.grids[0]
+    x, y, z = np.indices((4, 3, 5))
+    assert_array_equal(grid["openPMD", "c"].d, 10000 * x + 100 * y + z)
 
 
 def test_a_copied_file_keeps_its_ranges(ours, sample, tmp_path):

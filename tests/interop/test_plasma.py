@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from conftest import run
 from test_our_output import load_all
 
 
@@ -31,3 +32,16 @@ def test_the_example_runs_twice_and_openpmd_api_reads_it(examples, isolated, tmp
         kinetic.append(np.mean(content["momentum/x"] ** 2 + content["momentum/y"] ** 2))
     assert max(field) > 1000 * field[0]
     assert np.add(field, kinetic) == pytest.approx(1, abs=0.03)
+
+
+def test_any_number_of_ranks_gives_the_same_values(examples, tmp_path):
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n"]
+    run(*mpirun, "1", examples["plasma"], tmp_path / "one_%T.bp5")
+    run(*mpirun, "3", examples["plasma"], tmp_path / "three_%T.h5")
+    difference = subprocess.run(
+        [examples["openpmd"], "diff", tmp_path / "one_%T.bp5", tmp_path / "three_%T.h5"],
+        capture_output=True,
+        text=True,
+    )
+    lines = [line for line in difference.stdout.splitlines() if line.startswith(("/", "iteration"))]
+    assert len(lines) == 7 and all("particlePatches/writer" in line for line in lines), difference.stdout

@@ -88,14 +88,19 @@ impl Dump {
     }
 
     /// Without `--fill`, makes sure that none is needed, before anything is printed.
-    fn fill_value(&self, component: &RecordComponent, region: &Region, datatype: Datatype) -> Result<Scalar> {
+    fn fill_value(
+        &self,
+        component: &RecordComponent,
+        region: &Region,
+        datatype: Datatype,
+    ) -> Result<Option<Scalar>> {
         if let Some(fill) = self.fill {
-            return Scalar::from_number(datatype, fill).with_context(|| {
+            return Scalar::from_number(datatype, fill).map(Some).with_context(|| {
                 format!("the fill value does not fit in {datatype}; pass --fill 0, or another --type such as float64")
             });
         }
         let holes = component.holes(region)?;
-        if let Some(first) = holes.first() {
+        if let Some(first) = holes.first().filter(|_| component.fill_value().is_none()) {
             let cells = holes.iter().map(|hole| hole.volume() as u128).sum::<u128>();
             bail!(
                 "{}: {cells} of the requested cells were never written, such as {first}; choose their value \
@@ -103,14 +108,14 @@ impl Dump {
                 component.path()
             );
         }
-        Ok(Scalar::zero(datatype))
+        Ok(None)
     }
 }
 
 struct Source {
     component: RecordComponent,
     region: Region,
-    fill: Scalar,
+    fill: Option<Scalar>,
 }
 
 impl Source {
@@ -120,7 +125,7 @@ impl Source {
         with_progress: bool,
         mut consume: impl FnMut(&[T]) -> Result<()>,
     ) -> Result<()> {
-        let fill = self.fill.to::<T>().context("the fill value has another type")?;
+        let fill = self.fill.and_then(|fill| fill.to::<T>());
         let max_cells = MAX_SLAB_BYTES / size_of::<T>();
         let is_long = self.region.volume() > max_cells;
         let progress = (with_progress && is_long).then(|| terminal::progress(self.region.volume(), "cells"));
@@ -128,7 +133,10 @@ impl Source {
             if is_long {
                 self.verify_cut_chunks(&slab)?;
             }
-            let values = self.component.load_chunk_masked(&slab, fill)?;
+            let values = match fill {
+                Some(fill) => self.component.load_chunk_masked(&slab, fill)?,
+                None => self.component.load_chunk(&slab)?,
+            };
             consume(values.as_slice().context("a new array is in C order")?)?;
             if let Some(progress) = &progress {
                 progress.inc(slab.volume() as u64);

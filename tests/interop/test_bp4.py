@@ -9,7 +9,12 @@ def series(tmp_path, encoding):
     return str(tmp_path / ("run_%06T.bp4" if encoding == "fileBased" else "run.bp4"))
 
 
-@test_our_output.ACCESS
+# Variable-based files need linear access: otherwise ADIOS2 gives each BP4 step the last one's attributes.
+@pytest.mark.parametrize(
+    ("encoding", "access"),
+    [(encoding, "read_linear") for encoding in ["fileBased", "groupBased", "variableBased"]]
+    + [(encoding, "read_only") for encoding in ["fileBased", "groupBased"]],
+)
 def test_openpmd_api_reads_every_feature(ours, isolated, series, encoding, access):
     test_our_output.test_openpmd_api_reads_every_feature(ours, isolated, series, encoding, access)
 

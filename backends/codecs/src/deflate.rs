@@ -1,6 +1,9 @@
 //! Deflate, as a zlib stream.
+//!
+//! This uses libdeflate, whose levels give about the sizes of zlib's. Level 1 of zlib-ng and zlib-rs has fixed
+//! Huffman codes, which gain nothing on floats.
 
-use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
+use libdeflater::{CompressionLvl, Compressor, Decompressor};
 
 use crate::Result;
 use crate::error::ensure;
@@ -12,25 +15,21 @@ pub fn compress(level: u8, raw: &[u8], out: &mut [u8]) -> Option<usize> {
 
 /// Fills `raw` from one stream, and holds it against the stream's checksum.
 pub fn decompress(stored: &[u8], raw: &mut [u8]) -> Result<()> {
-    let mut state = Decompress::new(true);
-    let status = state.decompress(stored, raw, FlushDecompress::Finish);
     ensure(
-        matches!(status, Ok(Status::StreamEnd)) && state.total_out() == raw.len() as u64,
+        Decompressor::new().zlib_decompress(stored, raw) == Ok(raw.len()),
         "a deflate stream is invalid or has the wrong length",
     )
 }
 
 /// Keeps its tables from one stream to the next.
-pub(crate) struct Deflater(Compress);
+pub(crate) struct Deflater(Compressor);
 
 impl Deflater {
     pub(crate) fn new(level: u8) -> Self {
-        Self(Compress::new(Compression::new(level.min(9).into()), true))
+        Self(Compressor::new(CompressionLvl::new(level.min(9).into()).unwrap_or_default()))
     }
 
     pub(crate) fn compress(&mut self, raw: &[u8], out: &mut [u8]) -> Option<usize> {
-        self.0.reset();
-        let status = self.0.compress(raw, out, FlushCompress::Finish).ok()?;
-        (status == Status::StreamEnd).then(|| self.0.total_out() as usize)
+        self.0.zlib_compress(raw, out).ok()
     }
 }

@@ -1,5 +1,6 @@
 //! ZFP, as a bare bit stream for one packed array of one to four axes.
 
+pub mod axes;
 mod fidelity;
 mod header;
 

@@ -6,9 +6,10 @@
 use std::str::FromStr;
 
 use openpmd_codecs::zfp::Zfp;
+use openpmd_codecs::zfp::axes::merged;
 use openpmd_codecs::{CodecError, Result};
 use openpmd_core::engine::Encoded;
-use openpmd_core::{Datatype, Dims, MAX_RANK, ZfpMode};
+use openpmd_core::{Datatype, MAX_RANK, ZfpMode};
 
 use super::{WRONG_LENGTH, ZFP, frame, header};
 use crate::bytes::{Append, Bytes, numbers};
@@ -35,16 +36,6 @@ fn part_type(datatype: Datatype) -> Option<Datatype> {
 /// Whether a lossy mode applies to this type.
 pub(super) fn suits(datatype: Datatype) -> bool {
     part_type(datatype).is_some_and(Datatype::is_float)
-}
-
-/// Drops the sides of 1, and multiplies the first ones together until at most `axes` remain.
-fn merged(sides: impl Iterator<Item = usize>, axes: usize) -> Dims {
-    let mut sides: Dims = sides.filter(|&side| side != 1).collect();
-    while sides.len() > axes {
-        let first = sides.remove(0);
-        sides[0] = sides[0].saturating_mul(first);
-    }
-    if sides.is_empty() { Dims::from_slice(&[1]) } else { sides }
 }
 
 pub(super) fn decompress(datatype: Datatype, axes: usize, stored: &[u8], values: &mut [u8]) -> Result<()> {

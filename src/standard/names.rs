@@ -55,6 +55,8 @@ pub(crate) const NUM_PARTICLES_OFFSET: &str = "numParticlesOffset";
 
 /// Our addition to the patches: the rank that appended each. openPMD-api refuses further scalar records there.
 pub(crate) const WRITER_RANK: &str = "writer/rank";
+/// Ours: how many of the last axes of a mesh component belong to its elements, and not to the grid.
+pub(crate) const ELEMENT_AXES: &str = "elementAxes";
 
 fn require(condition: bool, name: &str, reason: &'static str) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::IllegalName { name: name.into(), reason }) }

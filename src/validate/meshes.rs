@@ -3,7 +3,7 @@
 use super::report::{Report, length};
 use super::rules;
 use crate::standard::names;
-use crate::{Mesh, Object, Result};
+use crate::{Attribute, Mesh, Object, Result};
 
 pub(super) fn check(report: &mut Report, mesh: &Mesh) -> Result<()> {
     report.attributes(mesh, &rules::RECORD);
@@ -18,6 +18,8 @@ pub(super) fn check(report: &mut Report, mesh: &Mesh) -> Result<()> {
     for component in components {
         check_length(report, &component, names::POSITION, &[axes, rank]);
         let shape = component.shape();
+        let element_axes = component.attributes().get(names::ELEMENT_AXES).and_then(Attribute::number);
+        let rank = rank.saturating_add(element_axes.unwrap_or(0.0) as usize);
         if shape.len() != rank {
             let message =
                 format_args!("its shape is {shape:?}, but axisLabels and geometry call for {rank} axes");

@@ -17,6 +17,8 @@ pub struct MeshWriter {
     order: DataOrder,
     rank: usize,
     labelled_axes: usize,
+    /// In the stored order; empty unless the cells hold tensors.
+    element_shape: Dims,
 }
 
 deref_to!(MeshWriter, record: RecordWriter);
@@ -43,7 +45,24 @@ impl MeshWriter {
             id
         };
         let record = RecordWriter { object: iteration.at(id) };
-        Ok(Self { record, order: grid.order(), rank: grid.rank(), labelled_axes: grid.axis_labels.len() })
+        Ok(Self {
+            record,
+            order: grid.order(),
+            rank: grid.rank(),
+            labelled_axes: grid.axis_labels.len(),
+            element_shape: Dims::new(),
+        })
+    }
+
+    /// This mesh, for declaring components with an array of `element_shape` in each cell.
+    ///
+    /// They are declared with the shape of the grid. In offsets and values, and for readers, the element's axes are
+    /// the fastest: they follow the grid's, or with [`DataOrder::F`] come before them.
+    #[must_use]
+    pub fn tensor(&self, element_shape: impl AsRef<[usize]>) -> Self {
+        let mut element_shape = Dims::from_slice(element_shape.as_ref());
+        self.order.arrange(&mut element_shape);
+        Self { element_shape, ..self.clone() }
     }
 
     /// Declares a component. Cells that get no values stay holes, and take no space.
@@ -90,7 +109,11 @@ impl MeshWriter {
             return Err(Error::WrongRank { object: self.path(), expected: self.rank, found: shape.len() });
         }
         let mut shape = Dims::from_slice(shape);
+        if self.element_shape.iter().any(|side| [0, crate::JOINED].contains(side)) {
+            return Err(Error::invalid_use(self.path(), "an axis of an element cannot be empty or joined"));
+        }
         self.order.arrange(&mut shape);
+        shape.extend_from_slice(&self.element_shape);
         let array = constant
             .map_or_else(|| Array::new(T::DATATYPE, &shape), |value| Array::constant(value.into(), &shape));
         if array.constant.is_some() && array.joined_axis.is_some() {
@@ -102,6 +125,10 @@ impl MeshWriter {
             .attributes
             .entry(names::POSITION.into())
             .or_insert_with(|| vec![0.0; self.labelled_axes].into());
+        if !self.element_shape.is_empty() {
+            let axes = self.element_shape.len() as u64;
+            draft.objects[id].attributes.insert(names::ELEMENT_AXES.into(), axes.into());
+        }
         Ok(ComponentWriter::new(self.at(id), self.order))
     }
 }

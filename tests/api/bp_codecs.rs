@@ -12,9 +12,9 @@ use tempfile::tempdir;
 
 use crate::Outcome;
 
-const ACCURACY: f64 = 1e-4;
-const ZFP: Codec = Codec::zfp(ZfpMode::Accuracy(ACCURACY));
-const LOSSLESS: [Codec; 7] = [
+pub(crate) const ACCURACY: f64 = 1e-4;
+pub(crate) const ZFP: Codec = Codec::zfp(ZfpMode::Accuracy(ACCURACY));
+pub(crate) const LOSSLESS: [Codec; 7] = [
     Codec::BLOSC_LZ4,
     Codec::BLOSC_ZSTD,
     Codec::Blosc { compressor: BloscCompressor::BloscLz, level: 5, shuffle: Shuffle::None },
@@ -28,13 +28,13 @@ fn options(codec: &Codec) -> Options {
     Options::new().threads(3).overwrite(true).datasets(DatasetOptions::new().codec(codec.clone()))
 }
 
-fn smooth(shape: &[usize]) -> ArrayD<f64> {
+pub(crate) fn smooth(shape: &[usize]) -> ArrayD<f64> {
     ArrayD::from_shape_fn(shape, |index| {
         (index.slice().iter().zip(1..)).map(|(&i, axis)| (0.02 * f64::from(axis) * i as f64).cos()).product()
     })
 }
 
-fn grid(rank: usize) -> Grid {
+pub(crate) fn grid(rank: usize) -> Grid {
     Grid::cartesian(["a", "b", "c", "d", "e"][..rank].to_vec())
 }
 
@@ -53,7 +53,7 @@ fn stored<T: Element>(
     Ok((Series::open(path)?.iteration(0)?.component("meshes/f")?, files.map(|file| file.len()).sum()))
 }
 
-fn greatest_error(a: &ArrayD<f64>, b: &ArrayD<f64>) -> f64 {
+pub(crate) fn greatest_error(a: &ArrayD<f64>, b: &ArrayD<f64>) -> f64 {
     (a - b).iter().map(|error| error.abs()).max_by(f64::total_cmp).unwrap_or(0.0)
 }
 

@@ -6,6 +6,8 @@ mod bp_damage;
 mod collective;
 mod discovery;
 mod following;
+#[cfg(feature = "hdf5")]
+mod hdf5_filters;
 mod laziness;
 mod options;
 mod staging;
@@ -53,6 +55,17 @@ mod h5 {
     use openpmd_contract::{Format, contract_tests};
 
     contract_tests!(Format::new(Options::new(), "h5").merging_char());
+}
+
+#[cfg(feature = "hdf5")]
+mod h5_compressed {
+    use openpmd::{Codec, DatasetOptions, Options};
+    use openpmd_contract::{Format, contract_tests};
+
+    contract_tests!(
+        Format::new(Options::new().datasets(DatasetOptions::new().codec(Codec::BLOSC_LZ4)), "h5")
+            .merging_char()
+    );
 }
 
 mod json {

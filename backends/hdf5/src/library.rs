@@ -6,7 +6,9 @@
 mod attribute;
 mod dataset;
 mod driver;
+mod element;
 mod file;
+mod filter;
 mod object;
 mod space;
 mod types;
@@ -19,8 +21,9 @@ use hdf5_sys::h5::{H5dont_atexit, H5open, herr_t};
 use hdf5_sys::h5e::{H5E_DEFAULT, H5E_direction_t, H5E_error2_t, H5Eset_auto2, H5Ewalk2};
 use hdf5_sys::h5i::{H5Idec_ref, hid_t};
 
-pub(crate) use self::dataset::{Description, Filter, Layout, NewLayout, StoredChunk};
+pub(crate) use self::dataset::{Description, Layout, NewLayout, StoredChunk};
 pub(crate) use self::file::File;
+pub(crate) use self::filter::Filter;
 pub(crate) use self::object::Object;
 
 pub(crate) enum Failure {

@@ -110,8 +110,7 @@ impl Writer for Hdf5Writer {
     }
 
     fn resize(&mut self, dataset: DatasetId, shape: &[usize]) -> Result<()> {
-        self.values.resize(dataset, shape);
-        Ok(())
+        self.values.resize(dataset, shape)
     }
 
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
@@ -119,7 +118,7 @@ impl Writer for Hdf5Writer {
     }
 
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>> {
-        Ok(self.values.ranges(dataset))
+        self.values.ranges(dataset)
     }
 
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {

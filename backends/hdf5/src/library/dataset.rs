@@ -1,36 +1,42 @@
 //! Datasets: what they hold, where their bytes lie, and creating them around bytes that are in place.
 
-use std::ffi::CStr;
 use std::ops::Range;
 use std::ptr;
 
 use hdf5_sys::h5::HADDR_UNDEF;
 use hdf5_sys::h5d::{
-    H5D_fill_time_t, H5D_fill_value_t, H5D_layout_t, H5Dcreate2, H5Dget_chunk_info, H5Dget_create_plist,
-    H5Dget_num_chunks, H5Dget_offset, H5Dget_space, H5Dget_storage_size, H5Dget_type, H5Dread, H5Dread_chunk,
-    H5Dwrite_chunk,
+    H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS, H5D_fill_time_t, H5D_fill_value_t, H5D_layout_t, H5Dcreate2,
+    H5Dget_chunk_info, H5Dget_create_plist, H5Dget_num_chunks, H5Dget_offset, H5Dget_space,
+    H5Dget_storage_size, H5Dget_type, H5Dread, H5Dread_chunk, H5Dwrite_chunk,
 };
 use hdf5_sys::h5p::{
-    H5P_DEFAULT, H5Pcopy, H5Pfill_value_defined, H5Pget_chunk, H5Pget_external_count, H5Pget_fill_time,
-    H5Pget_fill_value, H5Pget_filter2, H5Pget_layout, H5Pget_nfilters, H5Pset_chunk, H5Pset_fill_value,
+    H5P_DEFAULT, H5Pcopy, H5Pfill_value_defined, H5Pget_chunk, H5Pget_chunk_opts, H5Pget_external_count,
+    H5Pget_fill_time, H5Pget_fill_value, H5Pget_layout, H5Pset_chunk, H5Pset_fill_value,
 };
-use hdf5_sys::h5z::H5Zfilter_avail;
-use openpmd_core::{Datatype, Dims, MAX_RANK, Region, Scalar};
+use openpmd_core::{Datatype, Dims, MAX_RANK, Region, Scalar, volume};
 
 use super::driver::decoy;
+use super::element::{Element, array_of};
 use super::file::Settings;
 use super::space::Space;
-use super::types::{Reading, native};
-use super::{Failure, Id, Object, Outcome, c_string, check, locked};
+use super::types::native;
+use super::{Failure, Filter, Id, Object, Outcome, c_string, check, locked};
 use crate::image::Image;
+
+/// A fill value is a message in the dataset's header, and those have a 16-bit length.
+const MAX_FILL: usize = 1 << 16;
 
 pub(crate) struct Description {
     pub(crate) datatype: Datatype,
+    /// It ends with the axes of the element, as do the sides of chunks.
     pub(crate) shape: Dims,
+    /// The numbers in one element.
+    pub(crate) element_cells: usize,
     pub(crate) layout: Layout,
     /// Whether the elements are stored as they lie in our memory.
     pub(crate) is_verbatim: bool,
     pub(crate) filters: Vec<Filter>,
+    pub(crate) has_plain_edges: bool,
     /// The value that the author chose for unwritten cells.
     pub(crate) fill: Option<Scalar>,
 }
@@ -41,25 +47,6 @@ pub(crate) enum Layout {
     Chunked(Dims),
     /// In the object's header, in other files or in other datasets.
     Elsewhere,
-}
-
-pub(crate) struct Filter {
-    number: i32,
-    name: String,
-}
-
-impl Filter {
-    /// Fails unless the library can undo the filter.
-    pub(crate) fn require(&self) -> Outcome<()> {
-        // SAFETY: the call takes no pointers.
-        if locked(|| unsafe { H5Zfilter_avail(self.number) }) > 0 {
-            return Ok(());
-        }
-        Err(Failure::Unsupported(format!(
-            "it needs HDF5 filter {} ({}); set HDF5_PLUGIN_PATH to a folder with that plugin",
-            self.number, self.name
-        )))
-    }
 }
 
 /// A chunk in the file.
@@ -74,7 +61,7 @@ pub(crate) struct StoredChunk {
 /// Where the values of a new dataset lie.
 pub(crate) enum NewLayout {
     Contiguous(Range<u64>),
-    Chunked { side: Dims, fill: Scalar, chunks: Vec<StoredChunk> },
+    Chunked { side: Dims, fill: Scalar, filters: Vec<Filter>, can_grow: bool, chunks: Vec<StoredChunk> },
 }
 
 impl Object {
@@ -82,9 +69,14 @@ impl Object {
         let (mut sides, id) = ([0usize; MAX_RANK], self.0.0);
         // SAFETY: `sides` has the length that is given.
         locked(|| unsafe {
-            let (stored, reading) = self.reading()?;
+            let element = self.element()?;
             let list = Id::new(H5Dget_create_plist(id))?;
             let shape = self.space()?.shape()?.unwrap_or_else(|| Dims::from_slice(&[0]));
+            let inner = element.shape();
+            if shape.len() + inner.len() > MAX_RANK {
+                return Err(Failure::Unsupported(format!("it has more than {MAX_RANK} axes")));
+            }
+            let with_element = |outer: &[usize]| outer.iter().chain(&inner).copied().collect::<Dims>();
             let layout = match H5Pget_layout(list.0) {
                 H5D_layout_t::H5D_CONTIGUOUS if check(H5Pget_external_count(list.0))? == 0 => {
                     let (start, length) = (H5Dget_offset(id), H5Dget_storage_size(id));
@@ -97,16 +89,18 @@ impl Object {
                     if rank as usize != shape.len() || sides[..shape.len()].contains(&0) {
                         return Err("its chunks do not fit its shape".into());
                     }
-                    Layout::Chunked(Dims::from_slice(&sides[..shape.len()]))
+                    Layout::Chunked(with_element(&sides[..shape.len()]))
                 }
                 _ => Layout::Elsewhere,
             };
             Ok(Description {
-                datatype: reading.datatype,
-                is_verbatim: reading.is_verbatim(&stored)?,
-                filters: filters(&list)?,
-                fill: fill(&list, &reading)?,
-                shape,
+                datatype: element.number.datatype,
+                is_verbatim: element.is_verbatim,
+                filters: Filter::all(&list)?,
+                has_plain_edges: matches!(layout, Layout::Chunked(_)) && has_plain_edges(&list),
+                fill: fill(&list, &element)?,
+                shape: with_element(&shape),
+                element_cells: volume(&inner).unwrap_or(usize::MAX),
                 layout,
             })
         })
@@ -117,22 +111,23 @@ impl Object {
         locked(|| Id::new(unsafe { H5Dget_space(self.0.0) })).map(Space)
     }
 
-    fn reading(&self) -> Outcome<(Id, Reading)> {
+    fn element(&self) -> Outcome<Element> {
         // SAFETY: the call takes no pointers.
-        let stored = locked(|| Id::new(unsafe { H5Dget_type(self.0.0) }))?;
-        let unknown = || Failure::Unsupported("its elements are not plain numbers".into());
-        let reading = Reading::of(&stored)?.ok_or_else(unknown)?;
-        Ok((stored, reading))
+        Element::of(locked(|| Id::new(unsafe { H5Dget_type(self.0.0) }))?)
     }
 
-    /// Reads a box through the library, into `values` of the dataset's type.
+    /// Reads a box of whole elements through the library, into `values` of the dataset's type.
     pub(crate) fn read(&self, region: &Region, values: &mut [u8]) -> Outcome<()> {
-        let ((_, reading), from, to) = (self.reading()?, self.space()?, Space::new(region.extent(), false)?);
-        from.select(region)?;
-        if region.volume().checked_mul(reading.datatype.size()) != Some(values.len()) {
+        let element = self.element()?;
+        let inner = element.shape();
+        if region.volume().checked_mul(element.number.datatype.size()) != Some(values.len())
+            || !region.extent().ends_with(&inner)
+        {
             return Err("the dataset has changed its type".into());
         }
-        let memory = reading.memory()?;
+        let outer: Region = region.ranges().take(region.rank() - inner.len()).collect();
+        let (from, to, memory) = (self.space()?, Space::new(outer.extent(), false)?, element.memory()?);
+        from.select(&outer)?;
         locked(|| {
             // SAFETY: `values` has room for the box.
             check(unsafe {
@@ -186,18 +181,23 @@ impl Object {
         })
     }
 
-    /// Adds a dataset to this group of `image`, around values that are in the file already.
+    /// Adds a dataset to this group of `image`, around values that are in the file already. The last
+    /// `element_axes` of the shape go into the element.
     pub(crate) fn create_dataset(
         &self,
         image: &Image,
         name: &str,
         datatype: Datatype,
         shape: &[usize],
+        element_axes: usize,
         layout: &NewLayout,
     ) -> Outcome<Self> {
-        let (name, element, settings) = (c_string(name)?, native(datatype)?, Settings::get()?);
-        let space = Space::new(shape, matches!(layout, NewLayout::Chunked { .. }))?;
-        // SAFETY: the name is a C string, the lists have the given lengths, and a scalar has room for any element.
+        let (shape, inner) = shape.split_at(shape.len() - element_axes);
+        let array = (element_axes > 0).then(|| array_of(native(datatype)?, inner)).transpose()?;
+        let element = array.as_ref().map_or_else(|| native(datatype), Ok)?;
+        let (name, settings) = (c_string(name)?, Settings::get()?);
+        let space = Space::new(shape, matches!(layout, NewLayout::Chunked { can_grow: true, .. }))?;
+        // SAFETY: the name is a C string, the lists have the given lengths, and the fill value is a whole element.
         // The library hands a chunk's buffer straight to the driver, which does not touch the decoy.
         locked(|| unsafe {
             let create = |list: &Id| {
@@ -215,14 +215,12 @@ impl Object {
                 NewLayout::Contiguous(place) => {
                     image.offering(place.clone(), || create(&settings.contiguous))
                 }
-                NewLayout::Chunked { side, fill, chunks } => {
+                NewLayout::Chunked { side, fill, filters, chunks, .. } => {
                     let list = Id::new(H5Pcopy(settings.chunked.0))?;
-                    check(H5Pset_chunk(list.0, side.len() as i32, side.as_ptr().cast()))?;
-                    check(H5Pset_fill_value(
-                        list.0,
-                        native(fill.datatype())?.0,
-                        fill.as_bytes().as_ptr().cast(),
-                    ))?;
+                    check(H5Pset_chunk(list.0, shape.len() as i32, side.as_ptr().cast()))?;
+                    let fill = fill.as_bytes().repeat(inner.iter().product());
+                    check(H5Pset_fill_value(list.0, element.0, fill.as_ptr().cast()))?;
+                    filters.iter().try_for_each(|filter| filter.add_to(&list))?;
                     let dataset = create(&list)?;
                     for StoredChunk { origin, place, skipped_filters } in chunks {
                         let (corner, length) = (padded(origin), (place.end - place.start) as usize);
@@ -249,28 +247,23 @@ fn padded(origin: &[usize]) -> [u64; MAX_RANK + 1] {
     std::array::from_fn(|axis| origin.get(axis).map_or(0, |&start| start as u64))
 }
 
-fn filters(list: &Id) -> Outcome<Vec<Filter>> {
-    // SAFETY: `name` has the length that is given, and the other results are optional.
-    unsafe {
-        let filter = |position| {
-            let (mut name, none) = ([0u8; 64], ptr::null_mut());
-            let to = name.as_mut_ptr().cast();
-            let number =
-                check(H5Pget_filter2(list.0, position, none, ptr::null_mut(), none, name.len(), to, none))?;
-            Ok(Filter {
-                number,
-                name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
-            })
-        };
-        (0..check(H5Pget_nfilters(list.0))? as u32).map(filter).collect()
-    }
+/// Whether chunks that overhang the dataset are stored without its filters, which their masks do not tell.
+fn has_plain_edges(list: &Id) -> bool {
+    let mut options = 0;
+    // SAFETY: the pointer is to one number.
+    let status = unsafe { H5Pget_chunk_opts(list.0, &raw mut options) };
+    status >= 0 && options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS != 0
 }
 
-fn fill(list: &Id, reading: &Reading) -> Outcome<Option<Scalar>> {
+/// None also for an array whose numbers differ.
+fn fill(list: &Id, element: &Element) -> Outcome<Option<Scalar>> {
     let (mut status, mut time) =
         (H5D_fill_value_t::H5D_FILL_VALUE_ERROR, H5D_fill_time_t::H5D_FILL_TIME_NEVER);
-    let mut value = [0u128; 2];
-    // SAFETY: `value` has room for any of our elements.
+    let datatype = element.number.datatype;
+    let length = volume(&element.shape()).and_then(|cells| cells.checked_mul(datatype.size()));
+    let Some(length) = length.filter(|&length| length <= MAX_FILL) else { return Ok(None) };
+    let mut value = vec![0u8; length];
+    // SAFETY: `value` has room for an element.
     unsafe {
         check(H5Pfill_value_defined(list.0, &raw mut status))?;
         check(H5Pget_fill_time(list.0, &raw mut time))?;
@@ -279,7 +272,8 @@ fn fill(list: &Id, reading: &Reading) -> Outcome<Option<Scalar>> {
         {
             return Ok(None);
         }
-        check(H5Pget_fill_value(list.0, reading.memory()?.0, value.as_mut_ptr().cast()))?;
+        check(H5Pget_fill_value(list.0, element.memory()?.0, value.as_mut_ptr().cast()))?;
     }
-    Ok(Some(Scalar::from_bytes(reading.datatype, bytemuck::bytes_of(&value))))
+    let is_uniform = value.chunks(datatype.size()).all(|number| value.starts_with(number));
+    Ok(is_uniform.then(|| Scalar::from_bytes(datatype, &value)))
 }

@@ -1,12 +1,13 @@
 //! Finding the stored blocks of a dataset, and how each is read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use openpmd_core::{Block, Chunk, Dataset, Decoder, Dims, Region, Result};
+use openpmd_core::{Block, Chunk, Context, Dataset, Decoder, Dims, Region, Result};
 
 use super::source::Source;
+use crate::filters::Applied;
 use crate::grid::Grid;
 use crate::image::Image;
 use crate::library::{Description, Filter, Layout, Object, Outcome, StoredChunk};
@@ -42,17 +43,25 @@ pub(super) fn find(
         Layout::Contiguous(Some(place)) if description.is_verbatim => vec![by_address(whole, place.clone())],
         Layout::Contiguous(_) | Layout::Elsewhere => {
             let cells = (SLAB / description.datatype.size()).max(whole.volume() / MAX_SLABS);
-            whole.slabs(cells).map(by_library).collect()
+            whole.slabs(cells.max(description.element_cells)).map(by_library).collect()
         }
         Layout::Chunked(side) => {
             let grid = Grid::new(side.clone());
+            let mut by_mask = BTreeMap::new();
             let block = |chunk: StoredChunk| {
                 let region = grid.chunk(&chunk.origin);
-                if description.is_verbatim && description.filters.is_empty() {
-                    Some(by_address(region, chunk.place))
-                } else {
-                    region.intersection(&whole).map(by_library)
+                let inside = region.intersection(&whole)?;
+                let is_plain = description.has_plain_edges && inside != region;
+                let skipped = if is_plain { u32::MAX } else { chunk.skipped_filters };
+                let own = by_mask.entry(skipped).or_insert_with(|| {
+                    let filters = Applied::new(&description.filters, skipped);
+                    Arc::new(Unfilter { filters, context: source.context.clone() })
+                });
+                if !description.is_verbatim || !own.filters.are_known() {
+                    return Some(by_library(inside));
                 }
+                let decoder = (!own.filters.is_empty()).then(|| own.clone() as Arc<dyn Decoder>);
+                Some(Block { decoder, ..by_address(region, chunk.place) })
             };
             stored_chunks(image, object, &grid, &whole, expected)?.into_iter().filter_map(block).collect()
         }
@@ -86,6 +95,20 @@ fn stored_chunks(
     let listed: BTreeSet<Dims> =
         (0..count).map(|number| object.chunk_origin(number, whole.rank())).collect::<Outcome<_>>()?;
     look_up(&mut listed.into_iter()).ok_or_else(|| "its index of chunks is inconsistent".into())
+}
+
+/// Undoes the filters of a chunk with our own codecs.
+struct Unfilter {
+    filters: Applied,
+    context: Context,
+}
+
+impl Decoder for Unfilter {
+    fn decode(&self, dataset: &Dataset, block: &Block, stored: &[u8], values: &mut [u8]) -> Result<()> {
+        self.filters.undo(&self.context, stored, values).map_err(|error| {
+            error.at(block.storage.path(), format_args!("{}, chunk {}", dataset.path(), block.chunk.region))
+        })
+    }
 }
 
 /// Has the library read, unfilter and convert a block. This holds its lock.

@@ -4,18 +4,26 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use openpmd_core::engine::partition;
-use openpmd_core::{Chunk, Chunking, DatasetSpec, Datatype, Dims, Error, Region, Result, ValueRange, volume};
+use openpmd_core::{
+    Chunk, Chunking, DatasetOptions, DatasetSpec, Datatype, Dims, Error, Region, Result, Storage, ValueRange,
+    volume,
+};
 
 use super::chunking::{CHUNK_LIMIT, Choice};
 use super::spool::Spool;
+use crate::filters::{self, Pipeline};
 use crate::grid::Grid;
 use crate::ledger::hole_marker;
 use crate::library::{NewLayout, StoredChunk};
 
+/// The fill value is a whole element, and has to fit into a message of the dataset's header.
+const MAX_ELEMENT: usize = 65_000;
+
 pub(super) struct Array {
+    pub(super) path: String,
     pub(super) datatype: Datatype,
     pub(super) shape: Dims,
-    pub(super) chunking: Chunking,
+    pub(super) options: DatasetOptions,
     /// The joined axis, or the first that has grown.
     pub(super) growing_axis: Option<usize>,
     pub(super) written: Vec<Chunk>,
@@ -26,30 +34,75 @@ impl Array {
         if spec.shape.is_empty() {
             return Err(Error::unsupported(spec.path, "a dataset needs at least one axis"));
         }
-        if spec.options.codec.is_some() || spec.options.has_fletcher32 || spec.options.element_axes > 0 {
-            return Err(Error::unsupported(spec.path, "HDF5 filters and array elements cannot be written"));
+        let mut options = spec.options.clone();
+        // An option for a whole series also meets datasets that have no axes to spare.
+        if options.element_axes >= spec.shape.len() {
+            options.element_axes = 0;
         }
-        if let Chunking::Shape(side) = &spec.options.chunking
-            && side.len() == spec.shape.len()
-            && !volume(side).is_some_and(|cells| (1..=CHUNK_LIMIT / spec.datatype.size()).contains(&cells))
-        {
-            let reason =
-                format_args!("an HDF5 chunk has at least one cell and less than 4 GiB, unlike {side:?}");
+        let outer = spec.shape.len() - options.element_axes;
+        let inner = &spec.shape[outer..];
+        let bytes = |side: &[usize]| volume(side).and_then(|cells| cells.checked_mul(spec.datatype.size()));
+        if spec.joined_axis >= Some(outer) || !bytes(inner).is_some_and(|n| (1..=MAX_ELEMENT).contains(&n)) {
+            let reason = format_args!(
+                "an HDF5 element has a fixed shape of 1 to {MAX_ELEMENT} bytes, unlike {inner:?}"
+            );
             return Err(Error::invalid_use(spec.path, reason));
         }
+        if let Chunking::Shape(side) = &mut options.chunking
+            && [outer, spec.shape.len()].contains(&side.len())
+        {
+            *side = [&side[..outer], inner].concat();
+            if !bytes(side).is_some_and(|bytes| (1..=CHUNK_LIMIT).contains(&bytes)) {
+                let reason =
+                    format_args!("an HDF5 chunk has at least one cell and less than 4 GiB, unlike {side:?}");
+                return Err(Error::invalid_use(spec.path, reason));
+            }
+        }
         Ok(Self {
+            path: spec.path.into(),
             datatype: spec.datatype,
             shape: spec.shape.into(),
-            chunking: spec.options.chunking.clone(),
+            options,
             growing_axis: spec.joined_axis,
             written: Vec::new(),
         })
     }
 
-    pub(super) fn resize(&mut self, shape: &[usize]) {
+    pub(super) fn resize(&mut self, shape: &[usize]) -> Result<()> {
+        if !shape.ends_with(&self.shape[self.outer_rank()..]) {
+            return Err(Error::invalid_use(&self.path, "the axes of an HDF5 element cannot grow"));
+        }
         self.growing_axis =
             self.growing_axis.or(self.shape.iter().zip(shape).position(|(old, new)| old != new));
         self.shape = shape.into();
+        Ok(())
+    }
+
+    /// The number of axes that are not those of the element.
+    pub(super) fn outer_rank(&self) -> usize {
+        self.shape.len() - self.options.element_axes
+    }
+
+    pub(super) fn is_filtered(&self) -> bool {
+        filters::is_wanted(&self.options, self.datatype)
+    }
+
+    pub(super) fn is_lossy(&self) -> bool {
+        filters::is_lossy(&self.options, self.datatype)
+    }
+
+    /// The cells of a chunk that lie within the shape.
+    pub(super) fn inside(&self, chunk: &Region) -> Region {
+        chunk.ranges().zip(&self.shape).map(|(cells, &length)| cells.start..cells.end.min(length)).collect()
+    }
+
+    /// Those, and the ones that the array will probably grow over.
+    pub(super) fn expected_in(&self, chunk: &Region) -> Region {
+        let mut cells = self.inside(chunk);
+        if let Some(axis) = self.growing_axis {
+            cells.set_range(axis, chunk.range(axis));
+        }
+        cells
     }
 
     /// Widens the range of a written box by that of a part of it.
@@ -74,6 +127,9 @@ pub(super) struct Layout {
     rows: Option<Range<u64>>,
     /// By their first cells.
     placed: BTreeMap<Dims, u64>,
+    pub(super) pipeline: Option<Pipeline>,
+    /// With a pipeline, the chunks are here instead.
+    pub(super) filtered: BTreeMap<Dims, StoredChunk>,
 }
 
 impl Layout {
@@ -86,7 +142,10 @@ impl Layout {
             let start = spool.reserve(total, length as u64)?;
             rows = Some(start..start.saturating_add(total));
         }
-        Ok(Self { grid: Grid::new(side.clone()), length, rows, placed: BTreeMap::new() })
+        let pipeline = array.is_filtered().then(|| Pipeline::new(&array.options, array.datatype, side));
+        let pipeline = pipeline.transpose().map_err(|error| error.at(spool.file.path(), &array.path))?;
+        let grid = Grid::new(side.clone());
+        Ok(Self { grid, length, rows, placed: BTreeMap::new(), pipeline, filtered: BTreeMap::new() })
     }
 
     pub(super) fn address(&self, origin: &Dims) -> Option<u64> {
@@ -126,10 +185,14 @@ impl Layout {
         let length = self.length as u64;
         let chunk =
             |(origin, start)| StoredChunk { origin, place: start..start + length, skipped_filters: 0 };
+        // Growing would show the padding of lossy chunks as values. The library allows a limit only if a chunk fits.
+        let chunk_fits = self.grid.side.iter().zip(&array.shape).all(|(side, length)| side <= length);
         NewLayout::Chunked {
+            can_grow: !(array.is_lossy() && chunk_fits),
+            filters: self.pipeline.map(|pipeline| pipeline.filters).unwrap_or_default(),
             side: self.grid.side,
             fill: hole_marker(array.datatype),
-            chunks: self.placed.into_iter().map(chunk).collect(),
+            chunks: self.placed.into_iter().map(chunk).chain(self.filtered.into_values()).collect(),
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::library::{File, NewLayout, Object, Outcome, locked};
 pub(super) struct Placed {
     pub(super) datatype: Datatype,
     pub(super) shape: Dims,
+    pub(super) element_axes: usize,
     pub(super) layout: NewLayout,
     pub(super) ledger: Pointer,
 }
@@ -66,8 +67,8 @@ fn create(
     entry: &Entry<'_>,
     dataset: Option<&Placed>,
 ) -> Outcome<Object> {
-    let object = if let Some(Placed { datatype, shape, layout, ledger }) = dataset {
-        let object = parent.create_dataset(image, name, *datatype, shape, layout)?;
+    let object = if let Some(Placed { datatype, shape, element_axes, layout, ledger }) = dataset {
+        let object = parent.create_dataset(image, name, *datatype, shape, *element_axes, layout)?;
         object.set_comment(&ledger.to_string())?;
         object
     } else {

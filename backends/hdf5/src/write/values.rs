@@ -2,7 +2,10 @@
 //!
 //! A dataset's first boxes wait in memory, until there are enough of them to choose its chunks. After that, a
 //! large chunk that one box fills goes straight to the file, on all cores. Other chunks are assembled in memory,
-//! and spooled when they are full, when memory is short, or at the commit.
+//! and spooled when they are full, when memory is short, or at the commit. Those with filters take a way
+//! of their own (`filtered`).
+
+mod filtered;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -13,6 +16,7 @@ use openpmd_core::{
     ValueRange,
 };
 
+use self::filtered::Filtered;
 use super::array::{Array, Layout};
 use super::chunking;
 use super::describe::Placed;
@@ -36,6 +40,7 @@ pub(super) struct Values {
     waiting_bytes: usize,
     assembling: BTreeMap<(DatasetId, Dims), Assembly>,
     assembling_bytes: usize,
+    filtered: Filtered,
     /// Counts the parts that were put into assemblies.
     clock: u64,
 }
@@ -76,6 +81,7 @@ impl Values {
             waiting_bytes: 0,
             assembling: BTreeMap::new(),
             assembling_bytes: 0,
+            filtered: Filtered::default(),
             clock: 0,
         }
     }
@@ -85,12 +91,17 @@ impl Values {
         Ok(self.datasets.len() - 1)
     }
 
-    pub(super) fn resize(&mut self, dataset: DatasetId, shape: &[usize]) {
-        self.datasets[dataset].array.resize(shape);
+    pub(super) fn resize(&mut self, dataset: DatasetId, shape: &[usize]) -> Result<()> {
+        self.datasets[dataset].array.resize(shape)
     }
 
-    pub(super) fn ranges(&self, dataset: DatasetId) -> Vec<Option<ValueRange>> {
-        self.datasets[dataset].array.written.iter().map(|chunk| chunk.range).collect()
+    pub(super) fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>> {
+        if self.datasets[dataset].array.is_lossy() {
+            // Only compressing tells what readers will get.
+            self.lay_out(dataset, true)?;
+            self.flush_filtered(|other| other == dataset)?;
+        }
+        Ok(self.datasets[dataset].array.written.iter().map(|chunk| chunk.range).collect())
     }
 
     pub(super) fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
@@ -134,8 +145,8 @@ impl Values {
             self.lay_out(dataset, true)?;
             let Pending { array, layout: Some(layout), .. } = &self.datasets[dataset] else { continue };
             let is_full = array.is_full();
-            let is_contiguous =
-                (is_full || array.chunking == Chunking::None) && layout.contiguous_place(array).is_some();
+            let is_contiguous = (is_full || array.options.chunking == Chunking::None)
+                && layout.contiguous_place(array).is_some();
             if is_contiguous && !is_full {
                 self.mark_missing_chunks(dataset)?;
             }
@@ -144,6 +155,7 @@ impl Values {
         while let Some((key, assembly)) = self.assembling.pop_first() {
             self.spool_chunk(&key, assembly)?;
         }
+        self.flush_filtered(|_| true)?;
 
         let mut placed = Vec::with_capacity(forms.len());
         for (pending, (is_full, is_contiguous)) in std::mem::take(&mut self.datasets).into_iter().zip(forms) {
@@ -158,6 +170,7 @@ impl Values {
                 layout: layout.finish(&array, is_contiguous),
                 ledger: Pointer::new(address, &bytes, full_volume),
                 datatype: array.datatype,
+                element_axes: array.options.element_axes,
                 shape: array.shape,
             });
         }
@@ -198,6 +211,10 @@ impl Values {
             let (chunk, key) = (layout.grid.chunk(&origin), (dataset, origin));
             let Some(part) = chunk.intersection(&region) else { continue };
             let values = values.part(&part.relative_to(&region));
+            if layout.pipeline.is_some() {
+                self.put_filtered(key, &chunk, (number, part), &values)?;
+                continue;
+            }
             let (is_open, is_placed) = (self.assembling.contains_key(&key), layout.address(&key.1).is_some());
             if part == chunk && layout.length >= WORTH_A_WRITE && !is_open && !is_placed {
                 let (start, size) = (layout.place(&key.1, &mut self.spool)?, values.datatype().size());

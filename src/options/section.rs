@@ -37,7 +37,7 @@ impl Family {
         if format.starts_with("bp") {
             Some(Self::Adios2)
         } else {
-            Self::ALL.into_iter().find(|family| family.key() == format)
+            Self::ALL.into_iter().find(|family| family.key().eq_ignore_ascii_case(format))
         }
     }
 }

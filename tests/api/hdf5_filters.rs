@@ -95,7 +95,7 @@ fn chunks_that_left_memory_are_completed_overwritten_and_outgrown() -> Outcome {
     let (folder, field) = (tempdir()?, smooth(&[40, 72_000]));
     for codec in [ZFP, Codec::BLOSC_LZ4] {
         let (component, _) =
-            written(&folder.path().join("s.h5"), chunked(&codec, &[32, 8]), &[30, 72_000], |f| {
+            written(&folder.path().join("s.h5"), chunked(&codec, &[16, 8]), &[30, 72_000], |f| {
                 f.store_chunk([0, 0], field.slice(s![..13, ..]))?;
                 f.store_chunk([13, 0], field.slice(s![13..30, ..]))?;
                 f.store_chunk([5, 5], (&field.slice(s![5..9, 5..500]) + 1.0).view())?;
@@ -145,10 +145,10 @@ fn ranges_and_patches_bound_what_readers_get() -> Outcome {
         assert_ne!(loaded, x.clone().into_dyn());
         let boxes = iteration.component("particles/ions/position/x")?.available_chunks();
         for (row, &value) in loaded.iter().enumerate() {
-            let (patch, range) = (row / 500, boxes[row / 500].range.ok_or("no range")?);
+            let (tile, range) = (row / 500, boxes[row / 500].range.ok_or("no range")?);
             assert!(range.min().to() <= Some(value) && Some(value) <= range.max().to(), "{mode:?}");
-            assert!((starts[patch]..starts[patch] + extents[patch]).contains(&value), "{mode:?}");
-            assert!(extents[patch] < 1000.0, "{mode:?}");
+            assert!((starts[tile]..starts[tile] + extents[tile]).contains(&value), "{mode:?}");
+            assert!(extents[tile] < 1000.0, "{mode:?}");
         }
     }
     Ok(())

@@ -213,3 +213,17 @@ def test_axes_that_are_not_correlated_get_chunks_of_their_own(write_ours, decode
     path = write_ours({"f": values}, [zfp(accuracy=ACCURACY, correlated_axes=[0, 2, 3])])
     assert stored(path, "f")[1] == (21, 1, 18, 13, 1)
     assert abs(decoded_alike(path)["f"] - values).max() <= ACCURACY
+
+
+@pytest.mark.parametrize("filters", [[ZLIB], [zfp(accuracy=ACCURACY)]], ids=str)
+@pytest.mark.parametrize("element_axes", [0, 1])
+def test_they_see_holes_as_nan(filters, element_axes, examples, tmp_path):
+    expected = np.full((50, 45, 3), np.nan)
+    expected[:20, 10:] = smooth(20, 35, 3)
+    with new_file(tmp_path / "sparse.h5") as file:
+        sparse = file["data/0/meshes"].create_dataset("f", expected.shape, "f8", chunks=(10, 10, 3))
+        sparse[:20, 10:] = expected[:20, 10:]
+    dataset = {"permanent_filters": filters, "element_axes": element_axes, "chunks": [16, 16, 3]}
+    text = json.dumps({"hdf5": {"dataset": dataset}})
+    run(examples["openpmd"], "convert", tmp_path / "sparse.h5", tmp_path / "ours.h5", "--options", text)
+    np.testing.assert_allclose(read(tmp_path / "ours.h5")["f"], expected, 0, ACCURACY)

@@ -130,10 +130,10 @@ impl Compressor {
                     BloscCompressor::Zlib => 4,
                     BloscCompressor::Zstd => 5,
                 };
-                let (size, cells) = (datatype.size(), side.iter().product::<usize>());
-                let settings = [size as u32, (cells * size) as u32, level.into(), shuffle as u32, code];
+                let (width, cells) = (datatype.size(), side.iter().product::<usize>());
+                let settings = [width as u32, (cells * width) as u32, level.into(), shuffle as u32, code];
                 let filter = Filter::new(BLOSC, [&BLOSC_VERSIONS[..], &settings].concat());
-                (Self::Blosc(Blosc::new(compressor, level, shuffle), size), filter)
+                (Self::Blosc(Blosc::new(compressor, level, shuffle), width), filter)
             }
             Codec::Zfp { mode, ref correlated_axes } => {
                 let (zfp, header) = zfp_stream(mode, correlated_axes.as_deref(), datatype, side)?;

@@ -229,7 +229,9 @@ impl Values {
         drop(jobs);
         for ((dataset, origin), (encoded, ranges)) in keys.into_iter().zip(results) {
             let Pending { array, layout: Some(layout), .. } = &mut self.datasets[dataset] else { continue };
-            ranges.into_iter().for_each(|(number, range)| array.include(number, range));
+            for (number, range) in ranges {
+                array.include(number, range);
+            }
             let Encoded { bytes, skipped_filters, .. } = encoded;
             let start = self.spool.reserve(bytes.len() as u64, 1)?;
             let place = start..start + bytes.len() as u64;

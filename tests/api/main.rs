@@ -3,6 +3,7 @@
 mod bp4_files;
 mod bp_codecs;
 mod bp_damage;
+mod bp_ranks;
 mod collective;
 mod discovery;
 mod following;

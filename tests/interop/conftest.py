@@ -67,6 +67,9 @@ class Ours:
     def write(self, series, encoding, scenario, *indices):
         run(self.driver, "write", series, encoding, scenario, *map(str, indices))
 
+    def write_together(self, series, encoding, subfiles, *indices):
+        run(self.driver, "together", series, encoding, str(subfiles), *map(str, indices))
+
     def read(self, series):
         """The objects by path. A component has "values", with zero in unwritten cells."""
         nodes = json.loads(run(self.driver, "read", series).stdout)

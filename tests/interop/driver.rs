@@ -1,6 +1,7 @@
 //! This library's side of the interoperability tests.
 //!
 //! - `write SERIES ENCODING SCENARIO INDEX...` adds iterations to a series, which may be new.
+//! - `together SERIES ENCODING SUBFILES INDEX...` creates a series on three ranks.
 //! - `read SERIES` prints each object as JSON, by its path in a digest of `oracle.py`.
 //! - `follow SERIES` waits for an iteration for each line of input, which gives the milliseconds, and prints what came.
 //! - `live SERIES ENCODING` writes the iteration that each line of input names, and answers when it is closed.
@@ -10,8 +11,8 @@ use std::time::Duration;
 
 use openpmd::ndarray::{Array2, Array3, ShapeBuilder, s};
 use openpmd::{
-    Arrival, Attribute, DataOrder, Encoding, Grid, IterationWriter, Object, Options, RecordComponent, Result,
-    Rows, Scalar, Series, Unit, with_element,
+    Arrival, Attribute, Codec, DataOrder, DatasetOptions, Encoding, Grid, IterationWriter, Object, Options,
+    RecordComponent, Result, Rows, Scalar, Series, ThreadCommunicator, Unit, with_element,
 };
 use serde_json::{Map, Value, json};
 
@@ -45,6 +46,22 @@ fn main() -> Result<(), Box<dyn Error>> {
                 println!("closed");
             }
             series.close()?;
+        }
+        ["together", path, encoding, subfiles, indices @ ..] => {
+            let options = (Options::new().encoding(encoding_named(encoding)?).subfiles(subfiles.parse()?))
+                .datasets_matching(".*/packed", DatasetOptions::new().codec(Codec::BLOSC_LZ4))?;
+            let indices = indices.iter().map(|index| index.parse()).collect::<Result<Vec<u64>, _>>()?;
+            let outcomes = ThreadCommunicator::run(3, |communicator| {
+                let rank = communicator.rank();
+                let series = options.clone().communicator(communicator).create(path)?;
+                for &index in &indices {
+                    let iteration = series.write_iteration(index, 0.0, 1.0)?;
+                    share(&iteration, rank)?;
+                    iteration.close()?;
+                }
+                series.close()
+            });
+            outcomes.into_iter().collect::<Result<()>>()?;
         }
         _ => return Err("unknown command".into()),
     }
@@ -118,6 +135,21 @@ fn large(iteration: &IterationWriter) -> Result<()> {
     }
     let boxes: Vec<_> = (0..8).map(|number| ramp([300, 1000], index + number)).collect();
     rho.store_chunks(boxes.iter().enumerate().map(|(number, values)| ([100 * number, 0], values)))
+}
+
+/// What one of three ranks has: boxes side by side and boxes that overlap, both also compressed, and rows.
+fn share(iteration: &IterationWriter, rank: usize) -> Result<()> {
+    let (index, grid) = (iteration.index(), Grid::cartesian(["y", "x"]));
+    let (e, values) = (iteration.mesh("E", &grid, Unit::NONE)?, ramp([100, 100], index + rank as u64));
+    for name in ["boxes", "packed"] {
+        e.component(name, [100, 300])?.store_chunk([0, 100 * rank], &values)?;
+    }
+    let b = iteration.mesh("B", &grid, Unit::NONE)?;
+    for name in ["boxes", "packed"] {
+        b.component(name, [100, 220])?.store_chunk([0, 60 * rank], &values)?;
+    }
+    let ids: Vec<u64> = (index + 10_000 * rank as u64..).take(10_000).collect();
+    iteration.species("electrons")?.append(Rows::new().column("id", &ids))
 }
 
 /// The same field in each order of grid and memory: 10000 ix + 100 iy + iz.

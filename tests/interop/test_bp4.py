@@ -22,3 +22,16 @@ def test_openpmd_api_reads_every_feature(ours, isolated, series, encoding, acces
 @pytest.mark.parametrize("encoding", ["fileBased", "groupBased"])
 def test_both_sides_see_the_same(ours, digest, series, encoding):
     test_our_output.test_both_sides_see_the_same_boxes_patches_and_attributes(ours, digest, series, encoding)
+
+
+@test_our_output.ACCESS
+def test_overlapping_boxes(ours, isolated, tmp_path, series, encoding, access):
+    test_our_output.test_overlapping_boxes_in_several_subfiles(
+        ours, isolated, tmp_path, series, encoding, access
+    )
+
+
+def test_ranks_write_their_own_bytes(ours, isolated, tmp_path, series, encoding):
+    test_our_output.test_ranks_write_their_own_bytes(
+        ours, isolated, tmp_path, series, encoding, "read_only", 2
+    )

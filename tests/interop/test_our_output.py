@@ -79,11 +79,26 @@ def large_rho(index):
 def test_overlapping_boxes_in_several_subfiles(ours, isolated, tmp_path, series, encoding, access):
     ours.write(series, encoding, "large", 1, 2, 3)
     assert list(tmp_path.glob("*/data.1"))
-    # With several threads, ADIOS2 copies overlapping blocks in no fixed order.
-    found = isolated(load_all, series, access, '{"adios2": {"engine": {"parameters": {"Threads": "1"}}}}')
+    found = isolated(load_all, series, access)
     assert list(found) == [1, 2, 3]
     for index, content in found.items():
         assert_array_equal(content["rho"], large_rho(index))
+
+
+@ACCESS
+@pytest.mark.parametrize("subfiles", [2, 3])
+def test_ranks_write_their_own_bytes(ours, isolated, tmp_path, series, encoding, access, subfiles):
+    ours.write_together(series, encoding, subfiles, 1, 2)
+    assert {path.name for path in tmp_path.glob("*/data.*")} == {f"data.{n}" for n in range(subfiles)}
+    found = isolated(load_all, series, access)
+    assert list(found) == [1, 2]
+    for index, content in found.items():
+        assert_array_equal(content["id"], index + np.arange(30_000, dtype=np.uint64), strict=True)
+        assert_array_equal(content["E/boxes"], np.hstack([ramp((100, 100), index + n) for n in range(3)]))
+        assert_array_equal(content["E/packed"], content["E/boxes"])
+        overlapping = np.hstack([ramp((100, 100), index + n)[:, : 100 if n == 2 else 60] for n in range(3)])
+        assert_array_equal(content["B/boxes"], overlapping)
+        assert_array_equal(content["B/packed"], overlapping)
 
 
 def step_through(path, name):

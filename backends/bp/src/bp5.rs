@@ -14,14 +14,16 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use openpmd_core::{Attribute, Backend, Commits, Context, IoContext, Probe, Reader, Result, Writer};
+use openpmd_core::{
+    Attribute, Backend, Commits, Context, Contributor, IoContext, Probe, Reader, Result, Seat, Writer,
+};
 
 use self::index::Index;
 use self::reader::Bp5Reader;
 use self::writer::Bp5Writer;
 use crate::hierarchy::Hierarchy;
 use crate::journal::INDEX_FILE;
-use crate::writer::StepWriter;
+use crate::writer::{StepWriter, SubfileWriter};
 
 pub(crate) const FORMATS_FILE: &str = "mmd.0";
 
@@ -69,6 +71,10 @@ impl Backend for Bp5 {
 
     fn append(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
         StepWriter::<Bp5Writer>::append(path, commits, context)
+    }
+
+    fn contribute(&self, path: &Path, seat: Seat, context: &Context) -> Result<Option<Box<dyn Contributor>>> {
+        Ok(Some(Box::new(SubfileWriter::<Bp5Writer>::new(path, seat, context))))
     }
 
     fn check_attribute(&self, object: &str, name: &str, value: &Attribute) -> Result<()> {

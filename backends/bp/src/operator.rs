@@ -37,6 +37,11 @@ impl Operator {
         Self { context: context.clone(), zfp_axes: if adios_version >= (2, 11) { 4 } else { 3 } }
     }
 
+    /// For blocks that we have written.
+    pub(crate) fn ours(context: &Context) -> Self {
+        Self::new(context, (2, 11))
+    }
+
     fn decompress(&self, datatype: Datatype, stored: &[u8], values: &mut [u8]) -> Result<()> {
         let [code, version, ..] = stored.number::<[u8; 4]>(0)?;
         if ![BLOSC, BZIP2, ZFP, NULL].contains(&code) {

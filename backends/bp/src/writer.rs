@@ -2,20 +2,24 @@
 //!
 //! Each lane of the block log is a subfile.
 
+mod contributor;
+mod overlaps;
+mod pending;
+
 use std::fs;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use openpmd_core::engine::{BlockLog, Margins, Placement};
 use openpmd_core::{
-    Attribute, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Dims, Entry, Error, IoContext,
-    Number, Piece, Region, Result, Scalar, ValueRange, Writer,
+    Attribute, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Destination, Dims, Entry, Error,
+    IoContext, Number, Piece, Region, RemotePiece, Result, Scalar, Storage, ValueRange, Writer,
 };
 
+pub(crate) use self::contributor::SubfileWriter;
+use self::pending::Pending;
 use crate::flatten::{FlatAttributes, Flattener};
 use crate::hierarchy::is_legacy;
 use crate::journal::{Journal, JournalLayout, data_file};
-use crate::operator::Compression;
 use crate::steps::{ArrayKind, Steps};
 
 /// The blocks of one store get the same margin if their needs differ by no more than this.
@@ -74,6 +78,7 @@ pub(crate) struct PendingBlock {
     pub(crate) number: usize,
     /// The number, within its array, of the store that it is all or a tile of.
     pub(crate) store: u32,
+    pub(crate) rank: u32,
 }
 
 pub(crate) struct Step<'a> {
@@ -83,11 +88,14 @@ pub(crate) struct Step<'a> {
     pub(crate) arrays: &'a [StoredArray],
     /// For each array, its blocks.
     pub(crate) blocks: &'a [Vec<PendingBlock>],
+    /// The array and number of each block in the log that another has taken the place of.
+    pub(crate) superseded: &'a [(DatasetId, usize)],
     pub(crate) attributes: &'a FlatAttributes<'a>,
 }
 
 pub(crate) struct StepWriter<V> {
     version: V,
+    folder: PathBuf,
     context: Context,
     journal: Journal,
     steps: usize,
@@ -96,23 +104,13 @@ pub(crate) struct StepWriter<V> {
     pending: Pending,
 }
 
-/// The step in progress.
-#[derive(Default)]
-struct Pending {
-    arrays: Vec<StoredArray>,
-    /// As declared: a bool is stored as another type.
-    datatypes: Vec<Datatype>,
-    margins: Vec<usize>,
-    compressions: Vec<Option<Arc<Compression>>>,
-    blocks: Vec<Vec<PendingBlock>>,
-    block_count: usize,
-}
-
 impl<V: Version> StepWriter<V> {
     fn new(folder: &Path, commits: Commits, context: &Context) -> Self {
-        let lane = |lane| DataFile::writable(data_file(folder, lane), context);
+        let (path, of_lanes) = (folder.to_owned(), context.clone());
+        let lane = move |lane| DataFile::writable(data_file(&path, lane), &of_lanes);
         Self {
             version: V::default(),
+            folder: folder.into(),
             context: context.clone(),
             journal: Journal::new(folder, V::JOURNAL, context),
             steps: 0,
@@ -123,7 +121,11 @@ impl<V: Version> StepWriter<V> {
     }
 
     pub(crate) fn create(folder: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
-        fs::create_dir(folder).at(folder)?;
+        if commits == Commits::Single {
+            contributor::ensure_folder(folder)?;
+        } else {
+            fs::create_dir(folder).at(folder)?;
+        }
         let mut writer = Self::new(folder, commits, context);
         if commits != Commits::Single {
             writer.journal.lock(folder)?;
@@ -149,6 +151,17 @@ impl<V: Version> StepWriter<V> {
         writer.journal.mark_active()?;
         Ok(Box::new(writer))
     }
+
+    /// Makes room for a piece in the subfile of its rank.
+    fn reserve(&mut self, dataset: DatasetId, piece: &RemotePiece) -> Result<Vec<Destination>> {
+        let (extent, number) = (piece.region.extent(), self.log.next_number());
+        let length = piece.region.volume() * self.pending.datatypes[dataset].size();
+        self.log.set_block_margin(self.pending.margins[dataset]);
+        let position = self.log.reserve(piece.subfile, length as u64, &piece.receipt)?;
+        self.pending.list(dataset, piece.rank, number, [piece.region.clone()]);
+        let file = self.log.file(piece.subfile).path().into();
+        Ok(vec![Destination { part: Region::whole(extent), file, position, outer: extent.into() }])
+    }
 }
 
 impl<V: Version> Writer for StepWriter<V> {
@@ -162,15 +175,7 @@ impl<V: Version> Writer for StepWriter<V> {
     }
 
     fn declare(&mut self, spec: &DatasetSpec<'_>) -> Result<DatasetId> {
-        V::check_path(spec.path)?;
-        let kind = self.flattener.array_kind(spec)?;
-        let array = StoredArray { path: spec.path.into(), kind, shape: Dims::from_slice(spec.shape) };
-        self.pending.margins.push(V::block_margin(&array));
-        self.pending.arrays.push(array);
-        self.pending.datatypes.push(spec.datatype);
-        self.pending.compressions.push(kind.has_operator.then(|| Compression::new(spec)));
-        self.pending.blocks.push(Vec::new());
-        Ok(self.pending.arrays.len() - 1)
+        self.pending.declare::<V>(spec, &self.flattener)
     }
 
     fn resize(&mut self, dataset: DatasetId, shape: &[usize]) -> Result<()> {
@@ -179,24 +184,20 @@ impl<V: Version> Writer for StepWriter<V> {
     }
 
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
-        let margins = pieces.iter().map(|piece| self.pending.margins[piece.dataset]);
-        let widest = margins.clone().max().unwrap_or(0);
-        if margins.min().is_some_and(|narrowest| widest - narrowest > MAX_SPARE_MARGIN) {
-            return pieces.chunk_by(|a, b| a.dataset == b.dataset).try_for_each(|run| self.store(run));
+        self.pending.store(pieces, &mut self.log)
+    }
+
+    fn place(&mut self, dataset: DatasetId, pieces: &[RemotePiece]) -> Result<Option<Vec<Vec<Destination>>>> {
+        if pieces.iter().all(|piece| !piece.receipt.ticket.is_empty()) {
+            for piece in pieces {
+                contributor::adopt(dataset, piece, &mut self.pending, &mut self.log)?;
+            }
+            return Ok(Some(vec![Vec::new(); pieces.len()]));
         }
-        self.log.set_block_margin(widest);
-        let (mut payloads, first) = (Vec::with_capacity(pieces.len()), self.pending.block_count);
-        for piece in pieces {
-            let (blocks, compression) =
-                (&mut self.pending.blocks[piece.dataset], &self.pending.compressions[piece.dataset]);
-            let store = blocks.last().map_or(0, |last| last.store + 1);
-            Compression::blocks(compression.as_ref(), piece, |region, payload| {
-                blocks.push(PendingBlock { region, number: first + payloads.len(), store });
-                payloads.push(payload);
-            });
+        if self.pending.arrays[dataset].kind.has_operator {
+            return Ok(None);
         }
-        self.pending.block_count += payloads.len();
-        self.log.append(&payloads)
+        pieces.iter().map(|piece| self.reserve(dataset, piece)).collect::<Result<_>>().map(Some)
     }
 
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>> {
@@ -210,8 +211,12 @@ impl<V: Version> Writer for StepWriter<V> {
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {
         let flat = self.flattener.attributes(entries, &self.pending.datatypes, self.steps)?;
         self.log.flush()?;
-        let Pending { arrays, blocks, .. } = &self.pending;
-        let step = Step { number: self.steps, context: &self.context, arrays, blocks, attributes: &flat };
+        if self.pending.has_adopted {
+            contributor::check_claims(&self.folder, self.log.placements())?;
+        }
+        let superseded = &overlaps::reconcile(&mut self.pending, &mut self.log, &self.context)?;
+        let (Pending { arrays, blocks, .. }, context) = (&self.pending, &self.context);
+        let step = Step { number: self.steps, context, arrays, blocks, superseded, attributes: &flat };
         self.version.commit(&step, &self.log, &mut self.journal)?;
 
         self.steps += 1;

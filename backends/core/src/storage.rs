@@ -169,6 +169,20 @@ impl DataFile {
         Ok(())
     }
 
+    /// Extends a file that other processes extend too, and tells where the `length` new bytes begin.
+    pub fn claim(&self, length: u64) -> Result<u64> {
+        let file = self.open()?;
+        file.lock().map_err(|error| {
+            let reason = format_args!(
+                "ranks share it, and it cannot be locked ({error}); set Options::subfiles to the number of ranks"
+            );
+            Error::unsupported(self.path.display(), reason)
+        })?;
+        let start = file.metadata().map(|metadata| metadata.len());
+        let claimed = start.and_then(|start| file.set_len(start.saturating_add(length)).map(|()| start));
+        file.unlock().and(claimed).at(&self.path)
+    }
+
     /// Allocates space ahead of writing, which makes the writes faster, and extends the file over it.
     /// This is a hint: if space is short, the write will say so.
     pub fn preallocate(&self, offset: u64, length: u64) -> Result<()> {

@@ -46,6 +46,8 @@ pub struct Receipt {
 pub struct RemotePiece {
     /// That rank.
     pub rank: u32,
+    /// The file of its [`Seat`].
+    pub subfile: usize,
     /// The cells, in the whole dataset.
     pub region: Region,
     /// What the rank said of them.

@@ -136,7 +136,7 @@ impl Writer for Publisher {
 
     fn place(&mut self, dataset: DatasetId, pieces: &[RemotePiece]) -> Result<Option<Vec<Vec<Destination>>>> {
         let current = self.depot.current();
-        for RemotePiece { rank, region, receipt } in pieces {
+        for RemotePiece { rank, region, receipt, .. } in pieces {
             let (serial, offset): (Serial, u64) = decode(&receipt.ticket)?;
             if serial != current {
                 return Err(Error::invalid_use(NAME, format_args!("rank {rank} is out of step with rank 0")));

@@ -17,6 +17,7 @@ pub(super) struct Contribution {
     pub(super) objects: Vec<DraftObject>,
     pub(super) species: BTreeMap<Id, Vec<(String, Id)>>,
     pub(super) pieces: Vec<(DatasetId, Region, Receipt)>,
+    pub(super) subfile: usize,
     /// The series' `meshesPath` and `particlesPath`, as this rank used them.
     pub(super) group_paths: [Option<Attribute>; 2],
 }
@@ -84,7 +85,7 @@ impl Merger {
                 region.set_range(axis, row + rows.start..row + rows.end);
             }
             let (pieces, numbers) = self.pieces.entry(id).or_default();
-            pieces.push(RemotePiece { rank: rank as u32, region, receipt });
+            pieces.push(RemotePiece { rank: rank as u32, subfile: contribution.subfile, region, receipt });
             numbers.push(number);
         }
         self.orders.push(orders);

@@ -87,10 +87,8 @@ impl Share {
                     |error| Wish::Fail(index, format!("could not write ({error})")),
                     |pieces| {
                         let (objects, species) = (draft.objects.clone(), draft.species.clone());
-                        Wish::Close(
-                            index,
-                            Contribution { objects, species, pieces, group_paths: group_paths(&attributes) },
-                        )
+                        let (subfile, group_paths) = (team.seat.subfile, group_paths(&attributes));
+                        Wish::Close(index, Contribution { objects, species, pieces, subfile, group_paths })
                     },
                 )
             }

@@ -91,6 +91,9 @@ pub(super) struct Mark {
 impl Mark {
     const LENGTH: usize = 32;
 
+    /// The order of a record that only takes up the space of a superseded block. No index lists it.
+    pub(super) const UNLISTED: u32 = u32::MAX;
+
     fn encode(self, out: &mut Vec<u8>) {
         let hex = |number: u32| {
             std::array::from_fn::<u8, 8, _>(|digit| {

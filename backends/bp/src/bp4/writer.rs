@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use openpmd_core::engine::{BlockLog, Margins, Placement, for_each};
-use openpmd_core::{Attribute, Context, Error, Region, Result, Storage};
+use openpmd_core::{Attribute, Context, Error, Region, Result, Scalar, Storage};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::characteristics::{Axis, Characteristics, Operation};
@@ -91,13 +91,16 @@ impl Version for Bp4Writer {
     fn commit(&mut self, step: &Step<'_>, log: &BlockLog, journal: &mut Journal) -> Result<()> {
         let mut draft = Draft::new(step.number as u32 + 1, log)?;
         draft.add_arrays(step)?;
+        for &(member, number) in step.superseded {
+            draft.add_unlisted(member, &step.arrays[member], number);
+        }
         let (groups, metadata) = draft.finish(step)?;
         for group in &groups {
             log.extend_step(group.lane, group.end)?;
         }
         let cost = COST_OF_A_PATCH * groups.iter().map(|group| group.patches.len()).sum::<usize>();
         for_each(step.context, groups.len(), cost, |_, number| {
-            groups[number].patches.apply(log.file(groups[number].lane))
+            groups[number].patches.apply(&log.file(groups[number].lane))
         })?;
 
         let mut record = Vec::new();
@@ -181,10 +184,10 @@ impl<'a> Draft<'a> {
     fn add_arrays(&mut self, step: &Step<'_>) -> Result<()> {
         for (member, (array, blocks)) in step.arrays.iter().zip(step.blocks).enumerate() {
             self.metadata.variables.begin(array.path.as_bytes(), Type::Number(array.kind.datatype));
-            for PendingBlock { region, number, store } in blocks {
+            for PendingBlock { region, number, store, rank } in blocks {
                 self.add_block(
                     (member, array),
-                    (region, *store),
+                    (region, *store, *rank),
                     self.records[*number],
                     &self.log.placements()[*number],
                 )?;
@@ -197,7 +200,7 @@ impl<'a> Draft<'a> {
                     Placement { lane: 0, offset: self.groups[0].end, length: 0, range: None, checksum: None };
                 self.add_block(
                     (member, array),
-                    (&Region::whole(&vec![0; array.shape.len()]), 0),
+                    (&Region::whole(&vec![0; array.shape.len()]), 0, 0),
                     (0, record),
                     &nothing,
                 )?;
@@ -209,7 +212,7 @@ impl<'a> Draft<'a> {
     fn add_block(
         &mut self,
         (member, array): (usize, &StoredArray),
-        (region, store): (&Region, u32),
+        (region, store, rank): (&Region, u32, u32),
         (group, record): (usize, u64),
         placement: &Placement,
     ) -> Result<()> {
@@ -226,25 +229,58 @@ impl<'a> Draft<'a> {
             });
         }
         let bounds = array.bounds(placement);
-        let set = Characteristics {
+        let set =
+            Characteristics { operation, ..self.characteristics(array, &axes, &bounds, record, placement) };
+        let (order, store) = (self.order, operation.map(|_| store));
+        let mark = Mark { order, rank, checksum: placement.checksum, store };
+        self.metadata.add_block(&set, mark);
+        self.add_record(group, (member, array), &set, placement.length, mark);
+        self.order += 1;
+        Ok(())
+    }
+
+    /// A group has no gaps, so a superseded block keeps a record. It has no cells.
+    fn add_unlisted(&mut self, member: usize, array: &StoredArray, number: usize) {
+        let ((group, record), placement) = (self.records[number], &self.log.placements()[number]);
+        let axes: Vec<Axis> = array.shape.iter().map(|&shape| [0, shape, 0]).collect();
+        let bounds = array.bounds(placement);
+        let set = self.characteristics(array, &axes, &bounds, record, placement);
+        let mark = Mark { order: Mark::UNLISTED, ..Mark::default() };
+        self.add_record(group, (member, array), &set, placement.length, mark);
+    }
+
+    fn characteristics<'b>(
+        &self,
+        array: &StoredArray,
+        axes: &'b [Axis],
+        bounds: &'b [Scalar; 2],
+        record: u64,
+        placement: &Placement,
+    ) -> Characteristics<'b> {
+        Characteristics {
             step: self.step,
             file: placement.lane as u32,
-            axes: bytemuck::cast_slice(&axes),
+            axes: bytemuck::cast_slice(axes),
             value: None,
             bounds: array.kind.has_ranges.then(|| [bounds[0].as_bytes(), bounds[1].as_bytes()]),
             record,
             payload: Some(placement.offset),
-            operation,
-        };
-        let (order, store) = (self.order, operation.map(|_| store));
-        let mark = Mark { order, rank: 0, checksum: placement.checksum, store };
-        self.metadata.add_block(&set, mark);
+            operation: None,
+        }
+    }
+
+    fn add_record(
+        &mut self,
+        group: usize,
+        (member, array): (usize, &StoredArray),
+        set: &Characteristics<'_>,
+        length: u64,
+        mark: Mark,
+    ) {
         let variable = (member, array.path.as_str(), Type::Number(array.kind.datatype));
         let group = &mut self.groups[group];
-        group.patches.add(record, |out| BlockHead::encode(variable, &set, placement.length, mark, out));
+        group.patches.add(set.record, |out| BlockHead::encode(variable, set, length, mark, out));
         group.blocks += 1;
-        self.order += 1;
-        Ok(())
     }
 
     /// Adds the attributes, and closes the groups.

@@ -1,12 +1,13 @@
 //! The metadata of a step that we write.
 //!
-//! BP5 gives a writer one subfile per step, so this process poses as one writer for each lane that it used.
+//! BP5 gives a writer one subfile per step, so we list one writer for each subfile that has blocks.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use openpmd_core::engine::{BlockLog, Margins, Placement, overlap};
+use openpmd_core::engine::{BlockLog, Margins, Placement};
 use openpmd_core::{Context, Result};
 
 use super::ffs::FormatId;
@@ -46,8 +47,9 @@ impl Version for Bp5Writer {
 
     fn commit(&mut self, step: &Step<'_>, log: &BlockLog, journal: &mut Journal) -> Result<()> {
         let listings = list_blocks(step.blocks, log.placements());
-        let starts =
-            listings.iter().map(|listing| log.step_start(listing.lane)).collect::<Result<Arc<[u64]>>>()?;
+        // Readers expect the first subfile, even if it is empty.
+        log.file(0).length()?;
+        let starts: Arc<[u64]> = listings.iter().map(Listing::start).collect();
         let subfiles = listings.iter().map(|listing| listing.lane as u64).collect();
         let mut location =
             StepLocation { position: journal.length(1), size: 0, subfiles, data: starts.clone() };
@@ -72,33 +74,28 @@ impl Version for Bp5Writer {
     }
 }
 
-/// What one posed writer lists: blocks of each array, all in one lane.
+/// What one writer lists: blocks of each array, all in one lane.
 struct Listing<'a> {
     lane: usize,
     blocks: Vec<Vec<ListedBlock<'a>>>,
 }
 
-/// ADIOS2 orders blocks by writer. Where the order matters, because blocks overlap, an array moves on to a
-/// later writer each time that it changes lanes.
+impl Listing<'_> {
+    fn start(&self) -> u64 {
+        self.blocks.iter().flatten().map(|block| block.placement.offset).min().unwrap_or(0)
+    }
+}
+
+/// By lane, ascending, from lane 0.
 fn list_blocks<'a>(arrays: &'a [Vec<PendingBlock>], placements: &'a [Placement]) -> Vec<Listing<'a>> {
     let new_listing = |lane| Listing { lane, blocks: arrays.iter().map(|_| Vec::new()).collect() };
-    let mut listings = vec![new_listing(0)];
+    let mut listings = BTreeMap::from([(0, new_listing(0))]);
     for (array, blocks) in arrays.iter().enumerate() {
-        let changes_lanes =
-            blocks.windows(2).any(|pair| placements[pair[0].number].lane != placements[pair[1].number].lane);
-        let keeps_order =
-            changes_lanes && overlap(&blocks.iter().map(|block| &block.region).collect::<Vec<_>>());
-        let mut writer = 0;
-        for (order, PendingBlock { region, number, store }) in (0..).zip(blocks) {
-            let (placement, from) = (&placements[*number], if keeps_order { writer } else { 0 });
-            writer = (from..listings.len())
-                .find(|&writer| listings[writer].lane == placement.lane)
-                .unwrap_or_else(|| {
-                    listings.push(new_listing(placement.lane));
-                    listings.len() - 1
-                });
-            listings[writer].blocks[array].push(ListedBlock { region, placement, order, store: *store });
+        for (order, &PendingBlock { ref region, number, store, rank }) in (0..).zip(blocks) {
+            let placement = &placements[number];
+            let listing = listings.entry(placement.lane).or_insert_with(|| new_listing(placement.lane));
+            listing.blocks[array].push(ListedBlock { region, placement, order, store, rank });
         }
     }
-    listings
+    listings.into_values().collect()
 }

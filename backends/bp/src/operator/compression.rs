@@ -57,6 +57,15 @@ impl Compression {
         Arc::new(Self { path: spec.path.into(), datatype: spec.datatype, method, correlated_axes })
     }
 
+    /// The same, or a lossless way if this one is not.
+    pub(crate) fn lossless(&self) -> Arc<Self> {
+        let method = match self.method {
+            Method::Zfp(_) => Blosc::of(&Codec::BLOSC_ZSTD).map_or(Method::Null, Method::Blosc),
+            method => method,
+        };
+        Arc::new(Self { path: self.path.clone(), datatype: self.datatype, method, correlated_axes: None })
+    }
+
     /// The blocks that a store becomes: its tiles if it is compressed, and otherwise itself.
     pub(crate) fn blocks<'a>(
         compression: Option<&Arc<Self>>,

@@ -6,19 +6,23 @@
 //! caller writes too. So memory is bounded, and which lane holds a block depends on timing.
 //!
 //! The thread that writes a block also encodes it. That is worth all threads, even if they share lanes.
+//!
+//! With several ranks, each has a log of one lane, and that of rank 0 adopts their blocks. Or rank 0 reserves the
+//! blocks, and the others fill them.
 
 mod lanes;
 mod payload;
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use self::lanes::{Batch, Lanes};
 pub use self::payload::{Encoded, Encoder, Payload};
 use super::{Summary, lock, map};
-use crate::{Context, DataFile, Error, Region, Result, ValueRange};
+use crate::{Context, DataFile, Error, Receipt, Region, Result, ValueRange};
 
 /// Small blocks are gathered until they make a write of this size.
 const BATCH: usize = 2 << 20;
@@ -33,7 +37,7 @@ const WORTH_THREADS: usize = 4 << 20;
 const BACKLOG: usize = 3;
 
 /// Where a block went, and what it holds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, borsh::BorshSerialize, borsh::BorshDeserialize)]
 pub struct Placement {
     /// The file, as numbered for [`BlockLog::new`].
     pub lane: usize,
@@ -92,12 +96,26 @@ struct State {
 
 impl BlockLog {
     /// `file` names the file of a lane. Only lanes that get data are opened; small steps use lane 0 alone.
-    pub fn new(context: &Context, margins: Margins, file: impl Fn(usize) -> DataFile) -> Self {
-        let shared = Shared {
-            context: context.clone(),
-            lanes: Lanes::new(context, margins, file),
-            state: Mutex::default(),
-        };
+    pub fn new(
+        context: &Context,
+        margins: Margins,
+        file: impl Fn(usize) -> DataFile + Send + Sync + 'static,
+    ) -> Self {
+        Self::with_lanes(context, Lanes::new(context, margins, file))
+    }
+
+    /// A log with one lane and no margins. If the file `is_shared`, other such logs may append to it meanwhile.
+    pub fn in_one_file(context: &Context, path: PathBuf, is_shared: bool) -> Self {
+        let of_file = context.clone();
+        let mut lanes =
+            Lanes::new(context, Margins::NONE, move |_| DataFile::writable(path.clone(), &of_file));
+        lanes.is_shared = is_shared;
+        lanes.narrow();
+        Self::with_lanes(context, lanes)
+    }
+
+    fn with_lanes(context: &Context, lanes: Lanes) -> Self {
+        let shared = Shared { context: context.clone(), lanes, state: Mutex::default() };
         Self {
             shared: Arc::new(shared),
             batch: None,
@@ -129,6 +147,43 @@ impl BlockLog {
         lock(&self.shared.state).failure.take().map_or(Ok(()), Err)
     }
 
+    /// The number that the next block gets.
+    pub fn next_number(&self) -> usize {
+        self.appended
+    }
+
+    /// Lists blocks that others have written, and have finished. The lanes are theirs now, so this log's own blocks
+    /// all go to lane 0.
+    pub fn adopt(&mut self, placements: Vec<Placement>) -> Result<()> {
+        self.submit_batch()?;
+        self.shared.lanes.narrow();
+        let ends = placements.iter().filter(|block| block.lane == 0).map(|block| block.offset + block.length);
+        ends.max().map_or(Ok(()), |end| self.shared.lanes.begin_after(0, end))?;
+        self.record(placements);
+        Ok(())
+    }
+
+    /// Lists a block that another will write, and gives its position. This log's own blocks then all go to lane 0.
+    pub fn reserve(&mut self, lane: usize, length: u64, receipt: &Receipt) -> Result<u64> {
+        self.submit_batch()?;
+        self.shared.lanes.narrow();
+        let offset = self.shared.lanes.reserve(lane, length, None)?;
+        self.record(vec![Placement {
+            lane,
+            offset,
+            length,
+            range: receipt.range,
+            checksum: receipt.checksum,
+        }]);
+        Ok(offset)
+    }
+
+    /// Notes that a flushed block was overwritten with other values.
+    pub fn amend(&mut self, number: usize, summary: &Summary) {
+        let Placement { lane, offset, length, .. } = self.placements[number];
+        self.placements[number] = Placement::new(lane, offset, length, summary);
+    }
+
     /// Waits until every block is written, and tells where each is.
     pub fn flush(&mut self) -> Result<&[Placement]> {
         if let Some(batch) = self.batch.take() {
@@ -156,8 +211,8 @@ impl BlockLog {
         self.shared.lanes.step_start(lane)
     }
 
-    /// The file of a lane, for filling in the margins.
-    pub fn file(&self, lane: usize) -> &DataFile {
+    /// The file of a lane, for filling in the margins and reading blocks back.
+    pub fn file(&self, lane: usize) -> Arc<DataFile> {
         self.shared.lanes.file(lane)
     }
 

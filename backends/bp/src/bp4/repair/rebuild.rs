@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::scan::{FoundBlock, Group, Survey};
 use crate::bp4::characteristics::{Characteristics, Operation};
-use crate::bp4::records::{AttributeRecord, RECEIPT};
+use crate::bp4::records::{AttributeRecord, Mark, RECEIPT};
 use crate::bp4::step::{EncodedStep, StepBuilder};
 use crate::bp4::types::Type;
 use crate::bytes::{Bytes, Malformed, Parsed, numbers};
@@ -36,6 +36,7 @@ fn ours(groups: &[Group], step: u32) -> Parsed<EncodedStep> {
     let named =
         groups.iter().filter(|group| places.next_if_eq(&[group.file.into(), group.position]).is_some());
     let mut blocks = add_groups(named, &mut metadata);
+    blocks.retain(|(_, block)| block.head.mark.is_none_or(|mark| mark.order != Mark::UNLISTED));
     blocks.sort_by_key(|(_, block)| block.head.mark.map(|mark| mark.order));
     add_blocks(&blocks, step, &mut metadata)?;
     for (position, record) in attributes {

@@ -22,6 +22,7 @@ pub(in crate::bp5) struct ListedBlock<'a> {
     pub(in crate::bp5) order: u32,
     /// The number of the store that it is a tile of.
     pub(in crate::bp5) store: u32,
+    pub(in crate::bp5) rank: u32,
 }
 
 /// The members of an array's record, each eight bytes, in the order that ADIOS2 relies on.
@@ -127,7 +128,7 @@ pub(in crate::bp5) fn encode(
             });
         }
         record.point(member(), blocks.iter().filter_map(|block| block.placement.checksum));
-        record.point(member(), blocks.iter().map(|_| 0u32));
+        record.point(member(), blocks.iter().map(|block| block.rank));
         record.point(member(), blocks.iter().map(|block| block.order));
         if array.kind.has_operator {
             record.point(member(), blocks.iter().map(|block| block.store));

@@ -1,5 +1,6 @@
 //! The files of a block log, and single writes to them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -18,6 +19,9 @@ const ALIGNMENT: usize = 16;
 /// Space is allocated ahead once a step has this many bytes in a lane: as much again, up to `MAX_AHEAD`.
 const MIN_AHEAD: u64 = 1 << 20;
 const MAX_AHEAD: u64 = 64 << 20;
+
+/// In a shared file, space that is claimed ahead and not used is lost. It is at most one byte in this many.
+const BYTES_PER_SPARE: u64 = 16;
 
 /// Small blocks, packed for one write.
 pub(super) struct Batch {
@@ -78,25 +82,74 @@ fn capacity<'a>(payloads: impl Iterator<Item = (usize, &'a Payload<'a>)>) -> usi
 }
 
 pub(super) struct Lanes {
-    files: Vec<(DataFile, Mutex<Option<Space>>)>,
+    name: Box<dyn Fn(usize) -> DataFile + Send + Sync>,
+    known: Mutex<BTreeMap<usize, Arc<Lane>>>,
+    /// How many of them this process's threads write to.
+    width: AtomicUsize,
+    /// Whether other processes append to the files at the same time.
+    pub(super) is_shared: bool,
     checksums: bool,
     margins: Margins,
     block_margin: AtomicUsize,
 }
 
-/// Positions in a lane that has been opened.
+struct Lane {
+    file: Arc<DataFile>,
+    /// None until the step uses the lane. Between steps, other processes may add to the file.
+    space: Mutex<Option<Space>>,
+}
+
 #[derive(Clone, Copy)]
 struct Space {
     step_start: u64,
     end: u64,
     allocated: u64,
+    /// The bytes that the step has claimed, if the file is shared.
+    claimed: u64,
+}
+
+impl Space {
+    fn after(end: u64) -> Self {
+        Self { step_start: end, end, allocated: end, claimed: 0 }
+    }
+
+    /// Makes sure that the next `length` bytes of a shared file are ours.
+    fn claim(&mut self, file: &DataFile, length: u64) -> Result<()> {
+        if self.end.saturating_add(length) <= self.allocated {
+            return Ok(());
+        }
+        let length = length.saturating_add((self.claimed / BYTES_PER_SPARE).min(MAX_AHEAD));
+        self.end = file.claim(length)?;
+        (self.allocated, self.claimed) = (self.end + length, self.claimed + length);
+        if length >= MIN_AHEAD { file.preallocate(self.end, length) } else { Ok(()) }
+    }
 }
 
 impl Lanes {
-    pub(super) fn new(context: &Context, margins: Margins, file: impl Fn(usize) -> DataFile) -> Self {
-        let files =
-            (0..context.threads.get().min(MAX_LANES)).map(|lane| (file(lane), Mutex::default())).collect();
-        Self { files, checksums: context.checksums, margins, block_margin: 0.into() }
+    pub(super) fn new(
+        context: &Context,
+        margins: Margins,
+        file: impl Fn(usize) -> DataFile + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            name: Box::new(file),
+            known: Mutex::default(),
+            width: context.threads.get().min(MAX_LANES).into(),
+            is_shared: false,
+            checksums: context.checksums,
+            margins,
+            block_margin: 0.into(),
+        }
+    }
+
+    /// From now on, all threads write to lane 0.
+    pub(super) fn narrow(&self) {
+        self.width.store(1, Relaxed);
+    }
+
+    fn lane(&self, lane: usize) -> Arc<Lane> {
+        let new = || Arc::new(Lane { file: Arc::new((self.name)(lane)), space: Mutex::default() });
+        lock(&self.known).entry(lane).or_insert_with(new).clone()
     }
 
     pub(super) fn block_margin(&self) -> usize {
@@ -107,8 +160,18 @@ impl Lanes {
         self.block_margin.store(bytes.next_multiple_of(ALIGNMENT), Relaxed);
     }
 
-    pub(super) fn file(&self, lane: usize) -> &DataFile {
-        &self.files[lane].0
+    pub(super) fn file(&self, lane: usize) -> Arc<DataFile> {
+        self.lane(lane).file.clone()
+    }
+
+    /// Keeps clear of the bytes up to `end`, which a network file system may not have reported yet.
+    pub(super) fn begin_after(&self, lane: usize, end: u64) -> Result<()> {
+        self.with_space(lane, |_, space| {
+            if space.end < end {
+                *space = Space::after(end);
+            }
+            Ok(())
+        })
     }
 
     pub(super) fn extend_step(&self, lane: usize, end: u64) -> Result<()> {
@@ -119,7 +182,7 @@ impl Lanes {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.files.len()
+        self.width.load(Relaxed)
     }
 
     pub(super) fn step_start(&self, lane: usize) -> Result<u64> {
@@ -133,6 +196,9 @@ impl Lanes {
 
     fn reserve_after(&self, lane: usize, margin: u64, length: u64, source: Option<&[u8]>) -> Result<u64> {
         self.with_space(lane, |file, space| {
+            if self.is_shared {
+                space.claim(file, length.saturating_add(margin + Margins::MAX_EXCESS as u64))?;
+            }
             let of_step = if space.end == space.step_start { self.margins.step } else { 0 };
             let mut start =
                 (space.end.max(self.margins.file) + of_step + margin).next_multiple_of(ALIGNMENT as u64);
@@ -153,7 +219,7 @@ impl Lanes {
     pub(super) fn write_at(&self, lane: usize, offset: u64, view: &View<'_>) -> Result<Summary> {
         view.with_packed(|bytes| {
             let summary = Summary::of(view.datatype(), bytes, self.checksums);
-            self.files[lane].0.write_at(offset, bytes)?;
+            self.file(lane).write_at(offset, bytes)?;
             Ok(summary)
         })
     }
@@ -188,7 +254,7 @@ impl Lanes {
             Placement::new(lane, start + place.start as u64, place.len() as u64, &summary)
         };
         let placements = batch.blocks.iter().map(place).collect();
-        self.files[lane].0.write_at(start, &batch.bytes[..batch.used])?;
+        self.file(lane).write_at(start, &batch.bytes[..batch.used])?;
         Ok(placements)
     }
 
@@ -211,7 +277,7 @@ impl Lanes {
             bytes[end..used].fill(0);
         }
         let start = self.reserve_after(lane, 0, used as u64, Some(&bytes))?;
-        self.files[lane].0.write_at(start, &bytes[..used])?;
+        self.file(lane).write_at(start, &bytes[..used])?;
         Ok(placements
             .into_iter()
             .map(|placed| Placement { offset: start + placed.offset, ..placed })
@@ -219,35 +285,28 @@ impl Lanes {
     }
 
     pub(super) fn end_step(&self) {
-        for (file, space) in &self.files {
-            if let Some(space) = &mut *lock(space) {
-                space.step_start = space.end;
-                if std::mem::replace(&mut space.allocated, space.end) > space.end {
-                    // The step is whole either way: readers ignore what follows its blocks.
-                    let _ = file.set_length(space.end);
-                }
-            }
-        }
+        self.leave(|space| (space.allocated > space.end).then_some(space.end));
     }
 
     pub(super) fn discard_step(&self) {
-        for (file, space) in &self.files {
-            if let Some(space) = lock(space).as_mut().filter(|space| space.end > space.step_start) {
-                (space.end, space.allocated) = (space.step_start, space.step_start);
-                // This only frees space: nothing refers to these bytes, and the next step writes over them.
-                let _ = file.set_length(space.step_start);
+        self.leave(|space| (space.end > space.step_start).then_some(space.step_start));
+    }
+
+    /// Forgets the step's space, and cuts the files that are ours alone to `length`.
+    fn leave(&self, length: impl Fn(Space) -> Option<u64>) {
+        for lane in lock(&self.known).values() {
+            if let Some(length) = lock(&lane.space).take().filter(|_| !self.is_shared).and_then(&length) {
+                // This only frees space: nothing refers to these bytes.
+                let _ = lane.file.set_length(length);
             }
         }
     }
 
     fn with_space<T>(&self, lane: usize, act: impl FnOnce(&DataFile, &mut Space) -> Result<T>) -> Result<T> {
-        let (file, space) = &self.files[lane];
+        let Lane { file, space } = &*self.lane(lane);
         match &mut *lock(space) {
             Some(space) => act(file, space),
-            unopened => {
-                let end = file.length()?;
-                act(file, unopened.insert(Space { step_start: end, end, allocated: end }))
-            }
+            unused => act(file, unused.insert(Space::after(file.revision()?.0))),
         }
     }
 }

@@ -15,8 +15,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use openpmd_core::{
-    Attribute, Backend, Commits, Context, DataFile, DatasetId, DatasetSpec, Entry, Error, IoContext, Piece,
-    Probe, Result, ValueRange, Writer,
+    Attribute, Backend, Commits, Context, DataFile, DatasetId, DatasetSpec, Destination, Entry, Error,
+    IoContext, Piece, Probe, RemotePiece, Result, ValueRange, Writer,
 };
 
 use self::values::Values;
@@ -115,6 +115,10 @@ impl Writer for Hdf5Writer {
 
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
         self.values.store(pieces)
+    }
+
+    fn place(&mut self, dataset: DatasetId, pieces: &[RemotePiece]) -> Result<Option<Vec<Vec<Destination>>>> {
+        self.values.place(dataset, pieces)
     }
 
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>> {

@@ -6,6 +6,7 @@
 //! of their own (`filtered`).
 
 mod filtered;
+mod remote;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};

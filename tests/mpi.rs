@@ -9,7 +9,13 @@ use openpmd_contract::team::{CHECKS, Member};
 /// Set for the ranks: the folder that they write to.
 const FOLDER_VARIABLE: &str = "OPENPMD_TEST_FOLDER";
 
-const EXTENSIONS: &[&str] = &["json"];
+const EXTENSIONS: &[&str] = &[
+    "bp5",
+    "bp4",
+    "json",
+    #[cfg(feature = "hdf5")]
+    "h5",
+];
 
 fn mpirun(ranks: usize, program: &Path) -> Command {
     let mut command = Command::new("mpirun");
@@ -40,6 +46,7 @@ fn run_checks(folder: &Path) {
                     communicator: communicator.clone(),
                     options: Options::new().subfiles(subfiles),
                     path,
+                    writes_in_parallel: *extension != "json",
                 };
                 check(&member).unwrap_or_else(|error| panic!("{}: {error}", member.path.display()));
             }

@@ -23,6 +23,7 @@ mod bp5_compressed {
 
     contract_tests!(
         Format::new(Options::new().datasets(DatasetOptions::new().codec(Codec::BLOSC_LZ4)), "bp5")
+            .with_parallel_writes()
             .with_steps()
             .without(&[Datatype::F16, Datatype::ComplexLongDouble])
     );
@@ -34,6 +35,7 @@ mod bp5 {
 
     contract_tests!(
         Format::new(Options::new(), "bp5")
+            .with_parallel_writes()
             .with_steps()
             .without(&[Datatype::F16, Datatype::ComplexLongDouble])
     );
@@ -45,6 +47,7 @@ mod bp4 {
 
     contract_tests!(
         Format::new(Options::new(), "bp4")
+            .with_parallel_writes()
             .with_steps()
             .without(&[Datatype::F16, Datatype::ComplexLongDouble])
     );
@@ -55,7 +58,7 @@ mod h5 {
     use openpmd::Options;
     use openpmd_contract::{Format, contract_tests};
 
-    contract_tests!(Format::new(Options::new(), "h5").merging_char());
+    contract_tests!(Format::new(Options::new(), "h5").with_parallel_writes().merging_char());
 }
 
 #[cfg(feature = "hdf5")]

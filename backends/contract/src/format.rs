@@ -16,6 +16,7 @@ pub struct Format {
     pub(crate) refused_types: Vec<Datatype>,
     pub(crate) merges_chunks: bool,
     pub(crate) merges_char: bool,
+    pub(crate) writes_in_parallel: bool,
 }
 
 impl Format {
@@ -29,12 +30,19 @@ impl Format {
             refused_types: Vec::new(),
             merges_chunks: false,
             merges_char: false,
+            writes_in_parallel: false,
         }
     }
 
     /// It has the variable-based encoding too.
     pub fn with_steps(mut self) -> Self {
         self.encodings.push(Encoding::VariableBased);
+        self
+    }
+
+    /// Each of several ranks writes its own values to the file, if they are many.
+    pub fn with_parallel_writes(mut self) -> Self {
+        self.writes_in_parallel = true;
         self
     }
 

@@ -1,15 +1,19 @@
 //! Several ranks writing one series. Each check runs on every rank, so it serves threads and MPI alike.
 
+mod faulty;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use openpmd::ndarray::{Array2, s};
 use openpmd::{
-    Communicator, Conversion, Error, IterationWriter, JOINED, Options, Result, Rows, Series, SeriesWriter,
-    ThreadCommunicator, Unit,
+    Communicator, Conversion, Error, IterationWriter, JOINED, Options, Region, Result, Rows, Series,
+    SeriesWriter, ThreadCommunicator, Unit,
 };
 
+use self::faulty::FullDisk;
 use crate::Case;
 use crate::format::{line, plane, values};
 
@@ -20,14 +24,18 @@ pub struct Member {
     pub options: Options,
     /// The same on all ranks.
     pub path: PathBuf,
+    /// See [`Format::with_parallel_writes`](crate::Format::with_parallel_writes).
+    pub writes_in_parallel: bool,
 }
 
 pub type Check = fn(&Member) -> Result<()>;
 
 /// Each needs a path of its own.
-pub const CHECKS: [(&str, Check); 7] = [
+pub const CHECKS: [(&str, Check); 9] = [
     ("rows", rows_are_ordered_by_rank),
     ("boxes", boxes_come_from_all_ranks),
+    ("bytes", large_pieces_are_written_by_their_ranks),
+    ("failure", a_failed_write_fails_everywhere),
     ("disagreements", disagreements_fail_everywhere),
     ("drops", a_dropped_iteration_fails_everywhere),
     ("series", series_are_appended_to_and_overwritten),
@@ -41,8 +49,12 @@ pub fn ranks_write_together(case: &Case) -> Result<()> {
             println!("{name} on {size} ranks");
             let case = Case::new(case.format.clone(), case.encoding);
             let options = case.options.clone().subfiles(subfiles);
-            let member =
-                |communicator| Member { communicator, options: options.clone(), path: case.path.clone() };
+            let member = |communicator| Member {
+                communicator,
+                options: options.clone(),
+                path: case.path.clone(),
+                writes_in_parallel: case.format.writes_in_parallel,
+            };
             ThreadCommunicator::run(size, |communicator| check(&member(communicator)))
                 .into_iter()
                 .collect::<Result<()>>()?;
@@ -210,11 +222,89 @@ fn boxes_come_from_all_ranks(member: &Member) -> Result<()> {
         Array2::from_shape_fn(field.dim(), |(y, x)| if y == 0 || x % 5 == 4 { -1.0 } else { field[(y, x)] });
     assert_eq!(ex.load_chunk_masked(.., -1.0)?, expected.into_dyn());
     assert_eq!((ex.unit_si()?, series.author()), (2.0, Some("the last rank")));
+    let boxes = (0..size).map(|rank| (Region::new(&[1, 5 * rank], &[5, 4]), Some(rank as u32)));
+    let chunks = ex.available_chunks().into_iter().map(|chunk| (chunk.region, chunk.writer));
+    assert_eq!(chunks.collect::<Vec<_>>(), boxes.collect::<Vec<_>>());
     let last_wins: Vec<i32> = (0..=size).map(|x| x.min(size - 1) as i32).collect();
     assert_eq!(values::<i32>(&iteration, "meshes/E/overlapping")?, last_wins.repeat(2));
     assert_eq!(values::<u8>(&iteration, "meshes/E/joined")?, ranks.repeat(2));
     assert_eq!(values::<u8>(&iteration, "meshes/E/growing")?, ranks);
     Ok(())
+}
+
+/// Numbers that do not compress.
+fn noise(seed: usize) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(seed)
+}
+
+fn large_pieces_are_written_by_their_ranks(member: &Member) -> Result<()> {
+    const SIDE: usize = 96;
+    const ROWS: usize = 9_001;
+    let (rank, size) = member.rank_and_size();
+    let field = Array2::from_shape_fn((SIDE, SIDE * size), |(y, x)| noise(SIDE * x + y));
+    let (ids, own) = ((0..ROWS * size).map(noise).collect::<Vec<_>>(), SIDE * rank..SIDE * (rank + 1));
+    let series = member.together().create(&member.path)?;
+    for index in [0, 1] {
+        let (iteration, before) = (series.write_iteration(index, 0.0, 1.0)?, series.traffic().bytes_written);
+        let mesh = iteration.mesh("E", &plane(), Unit::NONE)?;
+        let values = field.slice(s![.., own.clone()]);
+        mesh.component::<u64>("full", field.shape())?.store_chunk([0, own.start], values)?;
+        mesh.component::<u64>("sparse", [3 * SIDE, SIDE * size])?.store_chunk([7, own.start], values)?;
+        iteration.species("e")?.append(Rows::new().column("id", &ids[ROWS * rank..][..ROWS]))?;
+        iteration.close()?;
+        let (written, expected) =
+            (series.traffic().bytes_written - before, 8 * (2 * SIDE * SIDE + ROWS) as u64);
+        if member.writes_in_parallel {
+            // Rank 0 adds the metadata and marks the holes.
+            assert!(
+                written >= expected && (rank == 0 || written < 2 * expected),
+                "{written} of {expected} bytes"
+            );
+        }
+    }
+    series.close()?;
+
+    let mut sparse = Array2::zeros((3 * SIDE, SIDE * size));
+    sparse.slice_mut(s![7..7 + SIDE, ..]).assign(&field);
+    let series = member.open()?;
+    for iteration in series.iterations().skip(rank % 2).take(1) {
+        let iteration = iteration?;
+        assert!(iteration.component("meshes/E/full")?.load::<u64>()? == field.view().into_dyn());
+        assert!(
+            iteration.component("meshes/E/sparse")?.load_chunk_masked(.., 0u64)? == sparse.view().into_dyn()
+        );
+        assert!(values::<u64>(&iteration, "particles/e/id")? == ids);
+        let chunks = iteration.component("particles/e/id")?.available_chunks();
+        assert_eq!(chunks.len(), size);
+        for (rank, (chunk, ids)) in (0..).zip(chunks.iter().zip(ids.chunks(ROWS))) {
+            let greatest = chunk.range.and_then(|range| range.max().to::<u64>());
+            assert_eq!(chunk.writer, Some(rank));
+            assert!(!member.writes_in_parallel || greatest == ids.iter().max().copied());
+        }
+    }
+    Ok(())
+}
+
+fn a_failed_write_fails_everywhere(member: &Member) -> Result<()> {
+    let (rank, size) = member.rank_and_size();
+    let series = member.together().create(&member.path)?;
+    member.write_marked(&series, 0)?;
+    series.close()?;
+    if size == 1 {
+        return Ok(());
+    }
+    let full_disk = FullDisk { name: member.open()?.format() };
+    let options = if rank == size - 1 { member.together().backend(full_disk) } else { member.together() };
+    let series = options.append(&member.path)?;
+    let cause = format!("rank {} could not write", size - 1);
+    member.assert_same_failure(member.write_marked(&series, 1), &cause)?;
+    member.assert_same_failure(series.close(), "not stored: 1")?;
+    member.assert_marked(&[0])?;
+
+    let series = member.together().append(&member.path)?;
+    member.write_marked(&series, 2)?;
+    series.close()?;
+    member.assert_marked(&[0, 2])
 }
 
 fn disagreements_fail_everywhere(member: &Member) -> Result<()> {

@@ -12,7 +12,7 @@ use std::time::Duration;
 use openpmd::ndarray::{Array2, Array3, ShapeBuilder, s};
 use openpmd::{
     Arrival, Attribute, Codec, DataOrder, DatasetOptions, Encoding, Grid, IterationWriter, Object, Options,
-    RecordComponent, Result, Rows, Scalar, Series, ThreadCommunicator, Unit, with_element,
+    RecordComponent, Result, Rows, Scalar, Series, ThreadCommunicator, Unit, ZfpMode, with_element,
 };
 use serde_json::{Map, Value, json};
 
@@ -49,7 +49,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         ["together", path, encoding, subfiles, indices @ ..] => {
             let options = (Options::new().encoding(encoding_named(encoding)?).subfiles(subfiles.parse()?))
-                .datasets_matching(".*/packed", DatasetOptions::new().codec(Codec::BLOSC_LZ4))?;
+                .datasets_matching(".*/packed", DatasetOptions::new().codec(Codec::BLOSC_LZ4))?
+                .datasets_matching(
+                    ".*/lossy",
+                    DatasetOptions::new().codec(Codec::zfp(ZfpMode::Accuracy(8.0))),
+                )?;
             let indices = indices.iter().map(|index| index.parse()).collect::<Result<Vec<u64>, _>>()?;
             let outcomes = ThreadCommunicator::run(3, |communicator| {
                 let rank = communicator.rank();
@@ -145,7 +149,7 @@ fn share(iteration: &IterationWriter, rank: usize) -> Result<()> {
         e.component(name, [100, 300])?.store_chunk([0, 100 * rank], &values)?;
     }
     let b = iteration.mesh("B", &grid, Unit::NONE)?;
-    for name in ["boxes", "packed"] {
+    for name in ["boxes", "packed", "lossy"] {
         b.component(name, [100, 220])?.store_chunk([0, 60 * rank], &values)?;
     }
     let ids: Vec<u64> = (index + 10_000 * rank as u64..).take(10_000).collect();

@@ -182,3 +182,14 @@ def test_beamphysics_files_are_read_and_converted(examples, tmp_path, base, part
         assert [each["index"] for each in json.loads(openpmd("ls", name, "--json"))["iterations"]] == [0]
         openpmd("dump", name, "particles/electron/position/x", "--output", f"{name}.npy")
         assert_array_equal(np.load(tmp_path / f"{name}.npy"), [1, 2, 3])
+
+
+def test_h5py_reads_what_ranks_wrote_themselves(ours, tmp_path):
+    path = tmp_path / "run.h5"
+    ours.write_together(path, "groupBased", 0, 1, 2)
+    with h5py.File(path) as file:
+        for index in [1, 2]:
+            field, ids = file[f"data/{index}/meshes/E/boxes"], file[f"data/{index}/particles/electrons/id"]
+            assert (field.chunks, ids.chunks) == ((100, 100), None)
+            assert_array_equal(field, np.hstack([ramp((100, 100), index + n) for n in range(3)]))
+            assert_array_equal(ids, index + np.arange(30_000))

@@ -99,6 +99,7 @@ def test_ranks_write_their_own_bytes(ours, isolated, tmp_path, series, encoding,
         overlapping = np.hstack([ramp((100, 100), index + n)[:, : 100 if n == 2 else 60] for n in range(3)])
         assert_array_equal(content["B/boxes"], overlapping)
         assert_array_equal(content["B/packed"], overlapping)
+        assert np.abs(content["B/lossy"] - overlapping).max() <= 8
 
 
 def step_through(path, name):

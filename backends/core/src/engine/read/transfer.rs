@@ -80,6 +80,12 @@ impl<'a> Transfer<'a> {
                     hasher.update(bytes);
                     check_parts(self.plan.dataset, block, [&hasher])?;
                 }
+                if job.region == *stored
+                    && self.is_verbatim(number)
+                    && let Some(values) = self.target_part(stored).as_packed()
+                {
+                    return decoder.decode(self.plan.dataset, block, bytes, values);
+                }
                 let datatype = self.plan.dataset.datatype();
                 let mut values = Buffer::new(stored.volume() * datatype.size())?;
                 decoder.decode(self.plan.dataset, block, bytes, &mut values)?;
@@ -120,8 +126,7 @@ impl<'a> Transfer<'a> {
         let is_packed = span.end - span.start == (slab.volume() * datatype.size()) as u64;
         if fetched.is_none()
             && is_packed
-            && self.converter.is_none()
-            && !self.plan.remnants.contains_key(&number)
+            && self.is_verbatim(number)
             && let Some(bytes) = self.target_part(slab).as_packed()
             && !copies_slowly(span.start as usize, bytes.as_ptr().addr())
         {
@@ -137,6 +142,11 @@ impl<'a> Transfer<'a> {
                 &View::from_bytes(bytes, datatype, block.chunk.region.extent(), slab.extent()),
             )
         })
+    }
+
+    /// Whether a block's values go into the result unchanged, with none of them hidden.
+    fn is_verbatim(&self, number: usize) -> bool {
+        self.converter.is_none() && !self.plan.remnants.contains_key(&number)
     }
 
     /// Puts the `values` of a box of a block into the result, except where a later block hides them.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use openpmd_core::engine::{self, Buffer, Plan, View, ViewMut, lock};
-use openpmd_core::{Dataset, MAX_DEPTH};
+use openpmd_core::{Block, Dataset, MAX_DEPTH};
 
 use crate::standard::names;
 use crate::write::draft::{Array, Completion, Draft, ITERATION, Id, Store};
@@ -214,6 +214,7 @@ fn copy_component(draft: &mut Draft, id: Id, source: &RecordComponent) -> Result
 fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComponent) -> Result<()> {
     let (datatype, context) = (dataset.datatype(), &source.context);
     let max_cells = MAX_CHUNK_BYTES / datatype.size();
+    dataset.blocks().iter().try_for_each(Block::check_storage)?;
     // Slabs and partly hidden chunks are not verified as they are read, and the copy would give damaged values
     // a good checksum.
     let overlap = engine::overlap(&dataset.chunks().map(|chunk| &chunk.region).collect::<Vec<_>>());
@@ -228,11 +229,11 @@ fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComp
         None => dataset.chunks().map(|chunk| chunk.region.clone()).collect(),
     };
     // Each rank takes a stretch of the slabs, which keeps their order. Lone slabs are dealt out in turn.
-    let slabs: Vec<_> = boxes.iter().flat_map(|region| region.slabs(max_cells)).collect();
-    let (total, first) =
-        (slabs.iter().map(|slab| slab.volume() as u128).sum::<u128>(), if slabs.len() == 1 { id } else { 0 });
+    let slabs = || boxes.iter().flat_map(|region| region.slabs(max_cells));
+    let total: u128 = boxes.iter().map(|region| region.volume() as u128).sum();
+    let first = if slabs().nth(1).is_none() { id } else { 0 };
     let mut cells_before = 0;
-    for slab in slabs {
+    for slab in slabs() {
         let owner = (first + (cells_before * ranks as u128 / total) as usize) % ranks;
         cells_before += slab.volume() as u128;
         if owner != rank {

@@ -4,6 +4,7 @@ mod discover;
 mod formats;
 mod pattern;
 pub(crate) mod publish;
+mod replace;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 pub(crate) use discover::{Discovery, Found, SeriesFile, discover, files_to_repair};
 pub(crate) use formats::Formats;
 pub(crate) use pattern::Pattern;
+pub(crate) use replace::replaced_by;
 
 /// Something that looked like part of a series, and was left out so that the rest could be opened.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]

@@ -43,6 +43,10 @@ impl Pattern {
         }
     }
 
+    pub(crate) fn takes_any_extension(&self) -> bool {
+        self.suffix.ends_with(ANY_EXTENSION)
+    }
+
     pub(crate) fn path(&self, index: u64) -> PathBuf {
         self.folder.join(format!("{}{index:0width$}{}", self.prefix, self.suffix, width = self.padding))
     }

@@ -10,7 +10,7 @@ use openpmd_core::{Backend, IoContext, Probe};
 
 use super::object::check_attribute;
 use super::output::{Lease, Output, Target, create_folder_of, storage_attributes};
-use crate::files::{Pattern, publish};
+use crate::files::{Pattern, publish, replaced_by};
 use crate::standard::names;
 use crate::{Attribute, Attributes, Encoding, Error, IterationWriter, Options, Result, Series, Traffic};
 
@@ -25,30 +25,7 @@ impl SeriesWriter {
     pub(crate) fn create(path: &Path, options: Options) -> Result<Self> {
         let path = std::path::absolute(path).at(path)?;
         let pattern = Pattern::parse(&path)?;
-        let old = match &pattern {
-            Some(pattern) => pattern.entries()?,
-            None => [path.clone()].into_iter().filter(|path| publish::exists(path)).collect(),
-        };
-        let is_partial = |path: &PathBuf| {
-            path.file_name().and_then(|name| publish::intended_name(name.to_str()?)).is_some()
-        };
-        if let Some(existing) = old.iter().find(|path| !options.overwrite && !is_partial(path)) {
-            return Err(Error::AlreadyExists {
-                object: existing.display().to_string(),
-                remedy: "append to it, or ask to overwrite it",
-            });
-        }
-        let mut replaced = if options.overwrite { old } else { Vec::new() };
-        for folder in replaced.iter().filter(|path| path.is_dir() && !is_partial(path)) {
-            if matches!(options.formats.by_content(folder), Ok(None))
-                && folder.read_dir().at(folder)?.next().is_some()
-            {
-                let remedy = "it is a folder that is no openPMD file, so it is never overwritten";
-                return Err(Error::AlreadyExists { object: folder.display().to_string(), remedy });
-            }
-        }
-        let companions: Vec<_> = replaced.iter().flat_map(|old| options.formats.companions(old)).collect();
-        replaced.extend(companions);
+        let replaced = replaced_by(&path, pattern.as_ref(), &options)?;
         Self::start(path, pattern, replaced, options)
     }
 
@@ -58,6 +35,12 @@ impl SeriesWriter {
         replaced: Vec<PathBuf>,
         options: Options,
     ) -> Result<Self> {
+        if pattern.as_ref().is_some_and(Pattern::takes_any_extension) {
+            return Err(Error::invalid_use(
+                path.display(),
+                "%E is for reading; a new series needs an extension",
+            ));
+        }
         let backend = options.backend_for(&path)?;
         let rules = options.rules_for(&*backend)?;
         let encoding = encoding_for(&path, pattern.is_some(), options.encoding)?;

@@ -191,3 +191,27 @@ fn a_second_writer_is_refused() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn appending_never_builds_on_damage() -> Outcome {
+    type Damage = fn(&mut Vec<u8>);
+    // The second flips a bit in the length of the last record, and marks the writer as killed.
+    let cases: [(&str, Damage); 2] = [
+        ("data.0", |bytes| bytes.truncate(bytes.len() - 40)),
+        ("md.idx", |bytes| {
+            let last_record = bytes.len() - 41;
+            (bytes[39], bytes[last_record + 2]) = (1, 1);
+        }),
+    ];
+    for (name, damage) in cases {
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("run.bp5");
+        crate::write(Series::create(&path)?, [1, 2, 3])?;
+        let mut bytes = std::fs::read(path.join(name))?;
+        damage(&mut bytes);
+        std::fs::write(path.join(name), &bytes)?;
+        assert!(matches!(Series::append(&path), Err(openpmd::Error::Damaged { .. })), "{name}");
+        assert_eq!(std::fs::read(path.join(name))?, bytes);
+    }
+    Ok(())
+}

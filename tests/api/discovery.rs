@@ -135,3 +135,19 @@ fn overwriting_spares_what_is_not_the_series() -> Outcome {
     assert_fails!(overwrite.create(at("notes.bp5")), Error::AlreadyExists { .. });
     Ok(())
 }
+
+#[test]
+fn overwriting_spares_strays_and_rival_series() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (path, overwrite) = (|name| folder.path().join(name), openpmd::Options::new().overwrite(true));
+    write(Series::create(path("s_%T.json"))?, [1, 2])?;
+    std::fs::write(path("s_2024.json"), "{}")?;
+    write(overwrite.create(path("s_%T.json"))?, [2])?;
+    assert!(path("s_2024.json").exists() && !path("s_1.json").exists());
+
+    assert!(overwrite.clone().with_text("backend = 'json'")?.create(path("s_%T.%E")).is_err());
+    std::fs::copy(path("s_2.json"), path("s_002.json"))?;
+    let error = overwrite.create(path("s_%03T.json")).expect_err("two series match");
+    assert!(error.to_string().contains("two series"), "{error}");
+    Ok(())
+}

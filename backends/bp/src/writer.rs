@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use openpmd_core::engine::{BlockLog, Margins, Placement};
 use openpmd_core::{
-    Attribute, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Destination, Dims, Entry, Error,
-    IoContext, Number, Piece, Region, RemotePiece, Result, Scalar, Storage, ValueRange, Writer,
+    Attribute, Block, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Destination, Dims, Entry,
+    Error, IoContext, Number, Piece, Region, RemotePiece, Result, Scalar, Storage, ValueRange, Writer,
 };
 
 pub(crate) use self::contributor::SubfileWriter;
@@ -20,7 +20,7 @@ use self::pending::Pending;
 use crate::flatten::{FlatAttributes, Flattener};
 use crate::hierarchy::is_legacy;
 use crate::journal::{Journal, JournalLayout, data_file};
-use crate::steps::{ArrayKind, Steps};
+use crate::steps::{ArrayKind, Content, Steps};
 
 /// The blocks of one store get the same margin if their needs differ by no more than this.
 pub(crate) const MAX_SPARE_MARGIN: usize = 96;
@@ -145,6 +145,7 @@ impl<V: Version> StepWriter<V> {
             let reason = "steps cannot be added to a column-major, flattened or openPMD-api 0.15 layout; convert it first";
             return Err(Error::unsupported(folder.display(), reason));
         }
+        check_data(&*old.steps)?;
         writer.flattener = Flattener::after(&*old.steps, commits)?;
         (writer.version, writer.steps) = (old.version, old.steps.count());
         writer.journal.resume(&old.lengths)?;
@@ -162,6 +163,18 @@ impl<V: Version> StepWriter<V> {
         let file = self.log.file(piece.subfile).path().into();
         Ok(vec![Destination { part: Region::whole(extent), file, position, outer: extent.into() }])
     }
+}
+
+/// New blocks go to the end of a data file. If that was cut short, old blocks would come to point at them.
+fn check_data(steps: &dyn Steps) -> Result<()> {
+    for step in 0..steps.count() {
+        for variable in steps.variables(step)? {
+            if let Content::Array(_, array) = variable.content {
+                array()?.blocks.iter().filter(|block| block.length > 0).try_for_each(Block::check_storage)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<V: Version> Writer for StepWriter<V> {

@@ -47,6 +47,13 @@ pub struct Block {
     pub checksum: Option<u32>,
 }
 
+impl Block {
+    /// Fails if the bytes lie beyond the end of their storage.
+    pub fn check_storage(&self) -> Result<()> {
+        self.storage.require(self.offset.saturating_add(self.length))
+    }
+}
+
 /// Undoes the compression, or any other encoding, of a block.
 pub trait Decoder: Send + Sync {
     /// Fills all of `values`, little-endian in C order, from the `stored` bytes of a block of `dataset`.

@@ -76,9 +76,10 @@ impl Share {
     /// Ends the iteration of `draft` together with the other ranks.
     pub(crate) fn end(mut self, draft: &mut Draft, ending: Ending) -> Result<()> {
         let (team, index) = (self.team.clone(), draft.index);
+        // Closing the series locks its output and then the turn, so the attributes are taken first.
+        let (attributes, base_attributes) = draft.series_attributes();
         let _turn = lock(&team.turn);
         team.check_alive(Some(index))?;
-        let (attributes, base_attributes) = draft.series_attributes();
         let mut completion = Completion::AsIs;
         let wish = match ending {
             Ending::Close(wanted) => {

@@ -146,6 +146,17 @@ impl Index {
                 _ => return Err(Malformed("a record is of an unknown kind")),
             }
         }
+        // What is left is a record that a killed writer tore, unless its own counts belie its length.
+        let rest = &bytes[position..];
+        let words = match rest.first() {
+            Some(b'w') => rest.number::<usize>(RECORD_HEAD).ok(),
+            Some(b's') => (rest.number::<usize>(RECORD_HEAD + 16).ok())
+                .map(|flushes| flushes.saturating_mul(2).saturating_add(1).saturating_mul(subfiles.len())),
+            _ => None,
+        };
+        if words.is_some_and(|words| rest.number(1).ok() != Some(words.saturating_add(3).saturating_mul(8))) {
+            return Err(Malformed("a record has a wrong length"));
+        }
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Which box, if any, each cell of a region belongs to.
 
-use crate::Region;
+use crate::{Dims, Region};
 
 /// Cuts `region` into disjoint parts, and calls `visit` with each and with the position of the last of
 /// `boxes` that covers it; none for a hole. Every box meets the region.
@@ -9,7 +9,7 @@ use crate::Region;
 pub fn partition(region: &Region, boxes: &[&Region], mut visit: impl FnMut(&Region, Option<usize>)) {
     if !region.is_empty() {
         let mut positions: Vec<usize> = (0..boxes.len()).collect();
-        sweep(0, &mut region.clone(), &mut positions, boxes, &mut visit);
+        sweep(&axis_order(region, boxes), &mut region.clone(), &mut positions, boxes, &mut visit);
     }
 }
 
@@ -38,17 +38,32 @@ fn follows(next: &Region, previous: &Region) -> bool {
     next.ranges().zip(previous.ranges()).find(|(a, b)| a != b).is_some_and(|(a, b)| a.start >= b.end)
 }
 
-/// The boxes at `positions` cover `part` along the axes before `axis`.
+/// Many boxes are swept first along the axis where the fewest lie abreast. Along their length, columns that all
+/// end differently would cut each other into a quadratic number of parts.
+fn axis_order(region: &Region, boxes: &[&Region]) -> Dims {
+    const FEW: usize = 64;
+    let mut axes: Dims = (0..region.rank()).collect();
+    if boxes.len() > FEW {
+        let abreast = |axis: usize| {
+            let side = region.extent()[axis];
+            boxes.iter().map(|other| other.extent()[axis].min(side) as u128).sum::<u128>() / side as u128
+        };
+        axes.sort_by_cached_key(|&axis| abreast(axis));
+    }
+    axes
+}
+
+/// The boxes at `positions` cover `part` along all but the remaining `axes`.
 fn sweep(
-    axis: usize,
+    axes: &[usize],
     part: &mut Region,
     positions: &mut [usize],
     boxes: &[&Region],
     visit: &mut impl FnMut(&Region, Option<usize>),
 ) {
-    if positions.is_empty() || axis == part.rank() {
+    let Some((&axis, later_axes)) = axes.split_first().filter(|_| !positions.is_empty()) else {
         return visit(part, positions.iter().max().copied());
-    }
+    };
     let whole = part.range(axis);
     let range = |position: usize| boxes[position].range(axis);
     positions.sort_unstable_by_key(|&position| range(position).start);
@@ -62,7 +77,7 @@ fn sweep(
         let end =
             live.iter().map(|&position| range(position).end).fold(next_start.min(whole.end), usize::min);
         part.set_range(axis, start..end);
-        sweep(axis + 1, part, &mut live, boxes, visit);
+        sweep(later_axes, part, &mut live, boxes, visit);
         start = end;
     }
     part.set_range(axis, whole);

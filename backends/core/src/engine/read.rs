@@ -115,7 +115,7 @@ pub fn verify(context: &Context, dataset: &Dataset, block: &Block) -> Result<()>
     if block.checksum.is_none() {
         return Ok(());
     }
-    block.storage.require(block.offset.saturating_add(block.length))?;
+    block.check_storage()?;
     let length = block.length as usize;
     let parts = map(context, length.div_ceil(SEGMENT), length, |_, number| {
         let (start, mut hasher) = (number * SEGMENT, Hasher::new());

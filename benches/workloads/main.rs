@@ -5,25 +5,16 @@
 
 mod input;
 mod reading;
+mod subject;
 mod writing;
 
 use std::error::Error;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::time::Instant;
 
 use openpmd::Options;
 
-const AXES: [&str; 3] = ["x", "y", "z"];
-const FIELDS: [&str; 2] = ["E", "B"];
-const VECTORS: [&str; 6] =
-    ["position/x", "position/y", "position/z", "momentum/x", "momentum/y", "momentum/z"];
-
-/// The series that a workload works on.
-struct Subject {
-    path: PathBuf,
-    options: Options,
-}
+use crate::subject::Subject;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

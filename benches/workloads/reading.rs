@@ -3,7 +3,7 @@
 use openpmd::ndarray::ArrayD;
 use openpmd::{Iteration, RecordComponent, Region, Result};
 
-use crate::{AXES, FIELDS, Subject, VECTORS};
+use crate::subject::{AXES, FIELDS, Subject, VECTORS};
 
 /// Adds one value from every 4 KiB, so that a lazy reader would have to produce each page.
 fn consume(values: ArrayD<f64>) -> f64 {

@@ -4,7 +4,7 @@ use openpmd::ndarray::ArrayView2;
 use openpmd::{Grid, Result, Rows, Unit};
 
 use crate::input::{Boxes, Tile};
-use crate::{AXES, FIELDS, Subject, VECTORS};
+use crate::subject::{AXES, FIELDS, Subject, VECTORS};
 
 const UNITS: [Unit; 2] = [Unit::ELECTRIC_FIELD, Unit::MAGNETIC_FIELD];
 

@@ -38,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let start = Instant::now();
         write()?;
         world.barrier();
-        openpmd::Result::Ok(start.elapsed().as_secs_f64())
+        Ok::<_, openpmd::Error>(start.elapsed().as_secs_f64())
     };
     let seconds = if workload == "mesh" {
         let mut boxes = input::Boxes::new(1.0, 1);

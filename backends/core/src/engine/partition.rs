@@ -53,15 +53,15 @@ fn axis_order(region: &Region, boxes: &[&Region]) -> Dims {
     axes
 }
 
-/// The boxes at `positions` cover `part` along all but the remaining `axes`.
+/// The boxes at `positions` cover `part` along all but the `remaining` axes.
 fn sweep(
-    axes: &[usize],
+    remaining: &[usize],
     part: &mut Region,
     positions: &mut [usize],
     boxes: &[&Region],
     visit: &mut impl FnMut(&Region, Option<usize>),
 ) {
-    let Some((&axis, later_axes)) = axes.split_first().filter(|_| !positions.is_empty()) else {
+    let Some((&axis, later_axes)) = remaining.split_first().filter(|_| !positions.is_empty()) else {
         return visit(part, positions.iter().max().copied());
     };
     let whole = part.range(axis);

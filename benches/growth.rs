@@ -2,6 +2,9 @@
 //!
 //! `cargo bench --bench growth [-- EXTENSION]`
 
+#[path = "workloads/memory.rs"]
+mod memory;
+
 use std::path::Path;
 use std::time::Instant;
 
@@ -67,8 +70,8 @@ fn measure(work: impl FnOnce() -> openpmd::Result<usize>) -> Result<Cost> {
         let line = text.lines().find_map(|line| line.strip_prefix(key)).ok_or("no such line")?;
         Ok(line.trim_end_matches("kB").trim().parse::<usize>()? << 10)
     };
-    // A virtual machine may have handed idle pages back to its host, and this resets the peak.
-    drop(std::hint::black_box(vec![1u8; 2 << 30]));
+    memory::warm_up(5 << 30);
+    // This resets the peak.
     std::fs::write("/proc/self/clear_refs", "5")?;
     let (before, start) = (status("VmRSS:")?, Instant::now());
     let result = work()?;

@@ -2,6 +2,7 @@
 // Usage: adios2 mesh|particles FILE [KEY=VALUE...]; the pairs are engine parameters.
 #include <adios2.h>
 #include <mpi.h>
+#include <sys/mman.h>
 
 #include <cstdint>
 #include <cstdio>
@@ -49,11 +50,13 @@ int main(int argc, char **argv) {
         }
         rows += cells;
     }
-    {
-        // A virtual machine may have handed idle pages back to its host.
-        std::vector<char> warm((std::size_t(2560) << 20) / size, 1);
-        asm volatile("" : : "r"(warm.data()) : "memory");
-    }
+    // As in ../workloads/memory.rs.
+    MPI_Barrier(MPI_COMM_WORLD);
+    std::size_t const warm = (std::size_t(2560) << 20) / size;
+    auto *pages = static_cast<char *>(mmap(nullptr, warm, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    madvise(pages, warm, MADV_HUGEPAGE);
+    for (std::size_t at = 0; at < warm; at += 4096) pages[at] = 1;
+    munmap(pages, warm);
 
     MPI_Barrier(MPI_COMM_WORLD);
     double const start = MPI_Wtime();

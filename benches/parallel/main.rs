@@ -4,6 +4,8 @@
 
 #[path = "../workloads/input.rs"]
 mod input;
+#[path = "../workloads/memory.rs"]
+mod memory;
 #[path = "../workloads/subject.rs"]
 mod subject;
 #[path = "../workloads/writing.rs"]
@@ -32,8 +34,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (rank, size) = (world.rank() as usize, world.size() as usize);
     let share = |count: usize| rank * count / size..(rank + 1) * count / size;
     let time = |write: &dyn Fn() -> openpmd::Result<f64>| {
-        // A virtual machine may have handed idle pages back to its host.
-        drop(std::hint::black_box(vec![1u8; (2560 << 20) / size]));
+        world.barrier();
+        memory::warm_up((2560 << 20) / size);
         world.barrier();
         let start = Instant::now();
         write()?;

@@ -52,7 +52,8 @@ def digest():
 
     def read(series):
         done = run(sys.executable, HERE / "oracle.py", "digest", series)
-        assert done.stderr == ""
+        # Its own files of a file-based series have no group table, and it remarks on a mixture.
+        assert [line for line in done.stderr.splitlines() if "no group table" not in line] == []
         return json.loads(done.stdout)
 
     return read

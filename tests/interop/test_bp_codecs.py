@@ -1,7 +1,6 @@
 """ADIOS2 decodes our compressed blocks to the same bits as we do, and we decode its blocks."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -73,10 +72,8 @@ def data_size(path):
 
 
 @pytest.fixture(scope="module")
-def command():
-    build = ["cargo", "build", "--bin", "openpmd", "--message-format=json"]
-    lines = subprocess.run(build, cwd=HERE, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return next(each["executable"] for each in map(json.loads, lines.splitlines()) if each.get("executable"))
+def command(examples):
+    return examples["openpmd"]
 
 
 @pytest.fixture

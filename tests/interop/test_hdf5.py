@@ -126,7 +126,8 @@ def test_holes_survive_a_copy_into_another_file(ours, sample, tmp_path):
     assert written(assert_agrees_with_h5py(ours, tmp_path / "other.h5", RHO)).sum() == 24
 
 
-@pytest.mark.parametrize("libver", ["earliest", "latest"])
+# The newest file format that HDF5 1.10 reads.
+@pytest.mark.parametrize("libver", ["earliest", ("v110", "v110")])
 def test_foreign_types_and_layouts(ours, examples, tmp_path, libver):
     path, values = tmp_path / "foreign.h5", ramp((5, 7), 1)
     with h5py.File(path, "w", libver=libver, userblock_size=512) as file:

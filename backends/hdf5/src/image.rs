@@ -161,6 +161,10 @@ impl Image {
     /// The cause of a failure of the library at `object`.
     pub(crate) fn explain(&self, object: &str, failure: Failure) -> Error {
         lock(&self.state).failure.take().unwrap_or_else(|| match failure {
+            Failure::Library(reason) if reason.contains("bad version number") => {
+                let hint = "if a newer HDF5 wrote it, build with `--features hdf5-static`";
+                Error::damaged(self.file.path(), object, format_args!("{reason}; {hint}"))
+            }
             Failure::Library(reason) => Error::damaged(self.file.path(), object, reason),
             Failure::Unsupported(reason) => Error::unsupported(object, reason),
         })

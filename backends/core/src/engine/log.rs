@@ -141,6 +141,14 @@ impl BlockLog {
             self.submit_batch()?;
             let placements = self.shared.write_in_parallel(payloads, bytes)?;
             self.record(placements);
+        } else if bytes >= WORTH_A_WRITE
+            && payloads.iter().all(|payload| payload.values.as_packed().is_some())
+            && !self.shared.has_room(is_encoded)
+        {
+            // The caller would write the next batch itself, so there is nothing to gain from a copy.
+            self.submit_batch()?;
+            let placements = self.shared.lanes.write_payloads(0, payloads)?;
+            self.record(placements);
         } else {
             payloads.iter().try_for_each(|payload| self.append_small(payload))?;
         }
@@ -238,17 +246,10 @@ impl BlockLog {
     }
 
     fn append_small(&mut self, payload: &Payload<'_>) -> Result<()> {
-        let (view, is_encoded) = (&payload.values, payload.encoder.is_some());
         let margin = self.shared.lanes.block_margin();
-        let length = margin + view.packed_length();
+        let length = margin + payload.values.packed_length();
         if self.batch.as_ref().is_some_and(|batch| !batch.has_room(length)) {
             self.submit_batch()?;
-        }
-        if length >= WORTH_A_WRITE && view.as_packed().is_some() && !self.shared.has_room(is_encoded) {
-            self.submit_batch()?;
-            let placements = self.shared.lanes.write_payloads(0, std::slice::from_ref(payload))?;
-            self.record(placements);
-            return Ok(());
         }
         let batch = match &mut self.batch {
             Some(batch) => batch,

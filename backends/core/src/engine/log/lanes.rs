@@ -1,6 +1,7 @@
 //! The files of a block log, and single writes to them.
 
 use std::collections::BTreeMap;
+use std::io::IoSlice;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -13,7 +14,10 @@ use crate::{Context, DataFile, Datatype, Dims, Result};
 /// More files than this gain little, and burden a parallel file system.
 const MAX_LANES: usize = 8;
 
-/// Blocks start on a multiple of this, in batches and so in files.
+/// A packed block of this size is handed to the kernel where it lies, as one part of a write.
+const WORTH_A_PART: usize = 16 << 10;
+
+/// Blocks start on a multiple of this in batches, and writes do in files.
 const ALIGNMENT: usize = 16;
 
 /// Space is allocated ahead once a step has this many bytes in a lane: as much again, up to `MAX_AHEAD`.
@@ -225,7 +229,7 @@ impl Lanes {
     }
 
     /// Appends the blocks with one write.
-    pub(super) fn write_payloads(&self, lane: usize, payloads: &[Payload<'_>]) -> Result<Vec<Placement>> {
+    pub(super) fn write_payloads<'a>(&self, lane: usize, payloads: &[Payload<'a>]) -> Result<Vec<Placement>> {
         let margin = self.block_margin();
         let spaced = payloads.iter().map(|payload| (margin, payload));
         if payloads.iter().any(|payload| payload.encoder.is_some()) {
@@ -236,11 +240,41 @@ impl Lanes {
             let offset = self.reserve(lane, length, view.as_packed())?;
             return Ok(vec![Placement::new(lane, offset, length, &self.write_at(lane, offset, view)?)]);
         }
+        let long_and_packed =
+            |payload: &Payload<'a>| payload.values.as_packed().filter(|bytes| bytes.len() >= WORTH_A_PART);
+        if margin == 0
+            && let Some(parts) = payloads.iter().map(long_and_packed).collect::<Option<Vec<_>>>()
+        {
+            return self.write_in_place(lane, payloads, &parts);
+        }
         let mut batch = Batch::new(capacity(spaced))?;
         for payload in payloads {
             batch.push(margin, payload);
         }
         self.write_batch(lane, &batch)
+    }
+
+    /// Appends the packed `parts` of the payloads with one call, and no copy.
+    fn write_in_place(
+        &self,
+        lane: usize,
+        payloads: &[Payload<'_>],
+        parts: &[&[u8]],
+    ) -> Result<Vec<Placement>> {
+        let start =
+            self.reserve(lane, parts.iter().map(|part| part.len() as u64).sum(), parts.first().copied())?;
+        let mut end = start;
+        let place = |Payload { values, .. }: &Payload<'_>| {
+            let summary =
+                values.with_packed(|bytes| Ok(Summary::of(values.datatype(), bytes, self.checksums)))?;
+            let length = values.packed_length() as u64;
+            end += length;
+            Ok(Placement::new(lane, end - length, length, &summary))
+        };
+        let placements = payloads.iter().map(place).collect::<Result<_>>()?;
+        self.file(lane)
+            .write_parts_at(start, &mut parts.iter().map(|part| IoSlice::new(part)).collect::<Vec<_>>())?;
+        Ok(placements)
     }
 
     pub(super) fn write_batch(&self, lane: usize, batch: &Batch) -> Result<Vec<Placement>> {

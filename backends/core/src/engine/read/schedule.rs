@@ -11,6 +11,9 @@ const CALL_COST: usize = 4 << 10;
 /// Reads above this size go straight into the result if they can, so they are not merged with neighbours.
 const MERGE_BELOW: u64 = 32 << 10;
 
+/// Blocks that follow each other in the file and in the result share a read of up to this size.
+const MAX_RUN: u64 = 1 << 20;
+
 /// About how many bytes one thread maps at a time.
 const MAPPED_SEGMENT: usize = 4 << 20;
 
@@ -63,11 +66,14 @@ impl Schedule {
         for (number, job) in jobs.iter().enumerate() {
             let joins = |task: &&mut Range<usize>| {
                 let (first, last) = (&jobs[task.start], &jobs[number - 1]);
-                is_small(job)
+                let (gap, length) =
+                    (job.span.start.checked_sub(last.span.end), job.span.end.wrapping_sub(first.span.start));
+                let is_near = is_small(job)
                     && is_small(last)
-                    && storage(job) == storage(last)
-                    && job.span.start.checked_sub(last.span.end).is_some_and(|gap| gap <= CALL_COST as u64)
-                    && job.span.end - first.span.start <= SEGMENT as u64
+                    && gap.is_some_and(|gap| gap <= CALL_COST as u64)
+                    && length <= SEGMENT as u64;
+                let is_run = || gap == Some(0) && length <= MAX_RUN && continues(plan, last, job);
+                job.block.is_some() && storage(job) == storage(last) && (is_near || is_run())
             };
             match schedule.tasks.last_mut().filter(joins) {
                 Some(task) => task.end += 1,
@@ -116,6 +122,19 @@ impl Schedule {
             self.jobs.extend(part.slabs(cells_per_read * (SEGMENT / cost_per_read).max(1)).map(job));
         }
     }
+}
+
+/// Whether both jobs are packed rows of plain blocks, and `next` follows `job` in the result.
+pub(super) fn continues(plan: &Plan<'_>, job: &Job, next: &Job) -> bool {
+    let is_rows = |job: &Job| {
+        job.block.is_some_and(|number| plan.block(number).decoder.is_none())
+            && job.region.extent()[1..] == plan.region.extent()[1..]
+            && job.span.end - job.span.start == (job.region.volume() * plan.dataset.datatype().size()) as u64
+    };
+    plan.region.rank() > 0
+        && job.region.range(0).end == next.region.offset()[0]
+        && is_rows(job)
+        && is_rows(next)
 }
 
 /// The stored bytes of a plain block from the first cell of `part` to its last.

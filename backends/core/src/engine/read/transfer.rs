@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use crc32fast::Hasher;
 
-use super::schedule::{Job, Schedule, span};
+use super::schedule::{Job, Schedule, continues, span};
 use super::{Plan, SEGMENT, check_parts};
 use crate::engine::convert::{Converter, converter};
 use crate::engine::memory::copies_slowly;
@@ -51,7 +51,27 @@ impl<'a> Transfer<'a> {
     fn run_task(&self, jobs: &[Job]) -> Result<()> {
         if let [first @ Job { block: Some(number), .. }, .., last] = jobs {
             let length = (last.span.end - first.span.start) as usize;
-            let bytes = Buffer::read(&*self.plan.block(*number).storage, first.span.start, length)?;
+            let storage = &*self.plan.block(*number).storage;
+            let is_next = |pair: &[Job]| {
+                pair[0].span.end == pair[1].span.start && continues(self.plan, &pair[0], &pair[1])
+            };
+            if jobs.windows(2).all(is_next)
+                && jobs.iter().filter_map(|job| job.block).all(|number| self.is_verbatim(number))
+                && let Some(bytes) = self.target_part(&first.region.clone().hull(&last.region)).as_packed()
+                && !copies_slowly(first.span.start as usize, bytes.as_ptr().addr())
+            {
+                storage.read_at(first.span.start, bytes)?;
+                return jobs.iter().try_for_each(|job| {
+                    let mut hasher = self.hasher_for(job);
+                    let part = (job.span.start - first.span.start) as usize
+                        ..(job.span.end - first.span.start) as usize;
+                    if let Some(hasher) = &mut hasher {
+                        hasher.update(&bytes[part]);
+                    }
+                    self.check(job, hasher)
+                });
+            }
+            let bytes = Buffer::read(storage, first.span.start, length)?;
             return jobs.iter().try_for_each(|job| self.run_job(job, Some((&bytes, first.span.start))));
         }
         jobs.iter().try_for_each(|job| self.run_job(job, None))
@@ -66,13 +86,7 @@ impl<'a> Transfer<'a> {
         };
         let block = self.plan.block(number);
         let stored = &block.chunk.region;
-        let is_read_whole = block.decoder.is_some()
-            || stored
-                .ranges()
-                .zip(self.plan.region.ranges())
-                .all(|(a, b)| b.start <= a.start && a.end <= b.end);
-        let mut hasher =
-            (self.context.checksums && block.checksum.is_some() && is_read_whole).then(Hasher::new);
+        let mut hasher = self.hasher_for(job);
 
         if let Some(decoder) = &block.decoder {
             return with_bytes(block, &job.span, fetched, |bytes| {
@@ -102,13 +116,26 @@ impl<'a> Transfer<'a> {
                 self.read_slab(number, &slab, fetched, hasher.as_mut())?;
             }
         }
-        match hasher {
-            Some(hasher) if job.region.extent() == stored.extent() => {
-                return check_parts(self.plan.dataset, block, [&hasher]);
-            }
-            Some(hasher) => lock(&self.partial_checksums).push((number, job.span.start, hasher)),
-            None => {}
+        self.check(job, hasher)
+    }
+
+    /// None unless the job's block has a checksum, and the plan reads all of it.
+    fn hasher_for(&self, job: &Job) -> Option<Hasher> {
+        let block = self.plan.block(job.block?);
+        let mut axes = block.chunk.region.ranges().zip(self.plan.region.ranges());
+        let is_read_whole =
+            block.decoder.is_some() || axes.all(|(a, b)| b.start <= a.start && a.end <= b.end);
+        (self.context.checksums && block.checksum.is_some() && is_read_whole).then(Hasher::new)
+    }
+
+    /// Verifies the plain block of a job, or keeps the job's checksum until all parts are read.
+    fn check(&self, job: &Job, hasher: Option<Hasher>) -> Result<()> {
+        let (Some(number), Some(hasher)) = (job.block, hasher) else { return Ok(()) };
+        let block = self.plan.block(number);
+        if job.region.extent() == block.chunk.region.extent() {
+            return check_parts(self.plan.dataset, block, [&hasher]);
         }
+        lock(&self.partial_checksums).push((number, job.span.start, hasher));
         Ok(())
     }
 
@@ -186,7 +213,7 @@ impl<'a> Transfer<'a> {
         Ok(())
     }
 
-    /// Only for cells that belong to the running job.
+    /// Only for cells that belong to the running task.
     fn target_part(&self, region: &Region) -> ViewMut<'_> {
         // SAFETY: the plan gives each cell to one block or hole, and the schedule cuts those into disjoint
         // jobs. A job runs on one thread and holds one part at a time.

@@ -374,3 +374,16 @@ fn a_pmd_file_that_leads_nowhere_says_why() -> Result {
     }
     Ok(())
 }
+
+#[test]
+fn repair_rebuilds_a_lost_index_unless_it_is_a_dry_run() -> Result {
+    let folder = Folder::with_run()?;
+    folder.out("convert run_%T.bp5 copy.bp4")?;
+    for name in ["md.idx", "md.0"] {
+        fs::write(folder.path().join("copy.bp4").join(name), "")?;
+    }
+    folder.run(0, "repair copy.bp4 --dry-run")?;
+    folder.run(2, "ls copy.bp4")?;
+    folder.run(0, "repair copy.bp4")?;
+    folder.out("diff run_%T.bp5 copy.bp4").map(drop)
+}

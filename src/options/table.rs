@@ -31,7 +31,7 @@ impl<'a> Setting<'a> {
     pub(super) fn parse<T: FromStr>(&self, what: &str) -> Result<T> {
         let text =
             self.value.as_str().map_or_else(|| self.value.to_string(), |text| text.trim().to_lowercase());
-        text.parse().map_err(|_| self.expected(what))
+        text.strip_suffix(".0").unwrap_or(&text).parse().map_err(|_| self.expected(what))
     }
 
     /// One of some words, in any case.

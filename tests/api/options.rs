@@ -98,7 +98,7 @@ const WARPX: &str = r#"{"adios2": {"dataset": {"operators": [{"type": "blosc", "
 const PICONGPU: &str = r#"{"hdf5": {"dataset": {"chunks": "none"}}, "adios2": {"attribute_writing_ranks": 0,
     "engine": {"preferred_flush_target": "buffer", "parameters": {"BufferChunkSize": 2147381248, "SomethingNew": 1}},
     "dataset": {"operators": {"type": "blosc",
-        "parameters": {"compressor": "zstd", "clevel": 1, "doshuffle": "BLOSC_BITSHUFFLE"}}}}}"#;
+        "parameters": {"compressor": "zstd", "clevel": 1.0, "doshuffle": "BLOSC_BITSHUFFLE"}}}}}"#;
 
 #[test]
 fn the_strings_of_the_simulation_codes_work() -> Outcome {

@@ -399,7 +399,9 @@ impl Shared {
                     self.lanes.reserve(lane, length as u64, view.as_packed())?,
                     Region::whole(view.extent()),
                 );
-                let slab_bytes = if view.is_transposed() { 4 * BATCH } else { BATCH };
+                // Transposing wants slabs as thick as a cache line. All threads together hold at most 128 MiB of them.
+                let thick = (64 * BATCH / self.context.threads.get()).clamp(BATCH, 8 * BATCH);
+                let slab_bytes = if view.is_transposed() { thick } else { BATCH };
                 tasks.extend(whole.slabs(slab_bytes / size).map(|slab| {
                     let offset = start + (slab.first_cell_in(&whole) * size) as u64;
                     Task::Slab { view: number, slab, lane, offset }

@@ -42,6 +42,13 @@ enum Poll {
     End,
 }
 
+/// The fault for the newest iteration of a file without commits. It counts as whole once a later one begins.
+fn may_be_unfinished(path: &Path) -> Error {
+    let reason =
+        "its writer does not mark when the newest iteration is whole; open the series once that has finished";
+    Error::unsupported(path.display(), reason)
+}
+
 /// What rank 0 has found.
 #[derive(BorshSerialize, BorshDeserialize)]
 #[expect(clippy::large_enum_variant, reason = "there is only ever one")]

@@ -97,3 +97,32 @@ fn a_broken_file_is_reported_once_and_holds_nothing_up() -> Outcome {
     assert_eq!(next(&mut stream, Duration::ZERO)?, None);
     Ok(())
 }
+
+#[test]
+fn the_newest_iteration_of_a_writer_without_commits_is_held_back() -> Outcome {
+    let names = [
+        "run_%T.json",
+        "run.json",
+        #[cfg(feature = "hdf5")]
+        "run_%T.h5",
+        #[cfg(feature = "hdf5")]
+        "run.h5",
+    ];
+    for name in names {
+        let folder = tempdir()?;
+        write(Series::create(folder.path().join(name))?, [1, 2])?;
+        // Without their seals the files are like another program's. Both formats have it near the end.
+        for entry in folder.path().read_dir()? {
+            let path = entry?.path();
+            let mut bytes = std::fs::read(&path)?;
+            let seal = bytes.windows(4).rposition(|word| word == b"seal").expect("a seal");
+            bytes[seal] = b'x';
+            std::fs::write(path, bytes)?;
+        }
+        let mut stream = Series::follow(folder.path().join(name), LONG)?;
+        assert_eq!(next(&mut stream, LONG)?, Some(1), "{name}");
+        let held_back = next(&mut stream, Duration::from_millis(5)).expect_err(name).to_string();
+        assert!(held_back.contains("does not mark"), "{held_back}");
+    }
+    Ok(())
+}

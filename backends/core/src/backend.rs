@@ -142,6 +142,12 @@ pub trait Reader: Send + Sync {
     fn damage(&self) -> Vec<Error> {
         Vec::new()
     }
+
+    /// Whether the file shows whole commits only. If another program writes it in a format that has none, its
+    /// newest iteration may still be growing.
+    fn has_commits(&self) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 /// A group or dataset in an open file. It keeps alive what it needs, and nothing else.

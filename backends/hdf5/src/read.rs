@@ -27,6 +27,10 @@ impl Reader for Hdf5Reader {
     fn root(&self) -> Result<Arc<dyn Node>> {
         Ok(self.0.clone())
     }
+
+    fn has_commits(&self) -> Result<bool> {
+        self.0.source.with("/", |open| Ok(open.trusted_from.is_some()))
+    }
 }
 
 struct Hdf5Node {

@@ -30,6 +30,10 @@ impl Reader for TextReader {
     fn root(&self) -> Result<Arc<dyn Node>> {
         Ok(self.0.clone())
     }
+
+    fn has_commits(&self) -> Result<bool> {
+        Ok(self.0.object.0.contains_key(keys::SEAL))
+    }
 }
 
 struct TextNode {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use openpmd_core::Probe;
 
-use super::{Files, Poll};
+use super::{Files, Poll, may_be_unfinished};
 use crate::read::{OpenFile, StepScan};
 use crate::stream::watch::Watch;
 use crate::{Error, Options, Result};
@@ -78,10 +78,12 @@ impl Growing {
 
     fn reopen(&mut self, options: &Options) -> Result<()> {
         self.file = OpenFile::open(&self.file.name, &options.context)?.into();
-        let new = self.file.places.keys().filter(|&&index| self.known.insert(index));
+        let has_commits = self.file.reader.has_commits()?;
+        let whole = self.file.places.len().saturating_sub(usize::from(!has_commits));
+        let new = self.file.places.keys().take(whole).filter(|&&index| self.known.insert(index));
         self.ready.extend(new.map(|&index| (index, None)));
         self.note_damage(self.file.skipped.iter().map(|skipped| skipped.reason.clone()).collect());
-        Ok(())
+        if has_commits { Ok(()) } else { Err(may_be_unfinished(&self.file.name.path)) }
     }
 
     fn note_damage(&mut self, reasons: Vec<String>) {

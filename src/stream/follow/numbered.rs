@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use openpmd_core::Probe;
 
-use super::{Files, Poll};
+use super::{Files, Poll, may_be_unfinished};
 use crate::files::{Pattern, SeriesFile};
 use crate::read::OpenFile;
 use crate::stream::watch::Watch;
@@ -27,9 +27,13 @@ impl Numbered {
     /// Takes the lowest iteration whose file is whole.
     fn take(&mut self, options: &Options, faults: &mut Vec<Error>) -> Option<Poll> {
         faults.clear();
+        let newest = self.waiting.last().map(|&(index, _)| index);
         let mut fresh = self.waiting.iter().filter(|(index, _)| !self.given.contains(index));
         let found = fresh.find_map(|(index, path)| {
-            open(*index, path, options).map_err(|error| faults.push(error)).ok().flatten()
+            open(*index, path, Some(*index) == newest, options)
+                .map_err(|error| faults.push(error))
+                .ok()
+                .flatten()
         })?;
         self.given.insert(found.0.index());
         self.waiting.remove(&(found.0.index(), found.1.path.clone()));
@@ -37,10 +41,19 @@ impl Numbered {
     }
 }
 
-fn open(index: u64, path: &Path, options: &Options) -> Result<Option<(crate::Iteration, SeriesFile)>> {
+fn open(
+    index: u64,
+    path: &Path,
+    is_newest: bool,
+    options: &Options,
+) -> Result<Option<(crate::Iteration, SeriesFile)>> {
     let Some((backend, Probe::Ready)) = options.formats.by_content(path)? else { return Ok(None) };
     let file = SeriesFile { path: path.into(), backend };
-    Ok(Some((OpenFile::open(&file, &options.context)?.iteration(index)?, file)))
+    let opened = OpenFile::open(&file, &options.context)?;
+    if is_newest && !opened.reader.has_commits()? {
+        return Err(may_be_unfinished(path));
+    }
+    Ok(Some((opened.iteration(index)?, file)))
 }
 
 impl Files for Numbered {

@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use openpmd_core::disk::Observer;
 use openpmd_core::{Backend, Context};
 
 pub(crate) use self::rules::Rules;
@@ -63,6 +64,20 @@ impl Options {
     /// Whether blocks get checksums when written and are verified when read whole. On by default.
     pub fn checksums(mut self, checksums: bool) -> Self {
         self.context.checksums = checksums;
+        self
+    }
+
+    /// Whether closing an iteration returns only once it would survive a loss of power: its values, its metadata
+    /// and its name are synced, on all ranks. Off by default; a closed iteration survives a killed job either way.
+    pub fn durable(mut self, durable: bool) -> Self {
+        self.context.durable = durable;
+        self
+    }
+
+    /// Shows each change to the file system to an observer, which may fail it. With
+    /// [`Faults`](crate::backend::disk::Faults), a test can fill the disk or kill the writer at any call.
+    pub fn observer(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.context.observer = Some(observer);
         self
     }
 

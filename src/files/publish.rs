@@ -2,16 +2,14 @@
 //!
 //! It is written under a hidden name that no reader's pattern matches, and then renamed.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use openpmd_core::IoContext;
+pub(crate) use openpmd_core::disk::partial_name;
+use openpmd_core::disk::{Disk, PARTIAL, hidden_name};
 
 use crate::{Error, Result};
 
-const PARTIAL: &str = ".partial";
 const REPLACED: &str = ".replaced";
 
 /// Sets the hidden files of one writer apart from those of all others.
@@ -20,18 +18,6 @@ pub(crate) fn new_token() -> String {
     // Process numbers repeat from one job to the next, and a killed job leaves its files behind.
     let time = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
     format!("{time:x}-{:x}-{:x}", std::process::id(), COUNTER.fetch_add(1, Relaxed))
-}
-
-fn hidden_name(path: &Path, token: &str, ending: &str) -> PathBuf {
-    let mut name = std::ffi::OsString::from(".");
-    name.push(path.file_name().unwrap_or_default());
-    name.push(format!(".{token}{ending}"));
-    path.with_file_name(name)
-}
-
-/// Where to write the file that will become `path`.
-pub(crate) fn partial_name(path: &Path, token: &str) -> PathBuf {
-    hidden_name(path, token, PARTIAL)
 }
 
 /// The name that a partial file would have got.
@@ -43,40 +29,32 @@ pub(crate) fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Removes a file, or a folder that serves as one. A link is removed, not what it points to.
-pub(crate) fn remove(path: &Path) -> Result<()> {
-    match path.symlink_metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).at(path),
-        _ => fs::remove_file(path).at(path),
-    }
-}
-
 /// Renames `partial` to `path` and removes the `replaced` files. If that fails, they stay as they were.
-pub(crate) fn publish(partial: &Path, path: &Path, replaced: &[PathBuf]) -> Result<()> {
+pub(crate) fn publish(disk: Disk<'_>, partial: &Path, path: &Path, replaced: &[PathBuf]) -> Result<()> {
     // Renaming is quick, so a reader is unlikely to see the old and the new series mixed.
     let mut set_aside = Vec::new();
     let mut swap = || {
         for old in replaced.iter().filter(|old| exists(old)) {
-            let hidden = hidden_name(old, &new_token(), REPLACED);
-            fs::rename(old, &hidden).at(old)?;
+            let hidden = hidden_name(old, &format!(".{}{REPLACED}", new_token()));
+            disk.rename(old, &hidden)?;
             set_aside.push((old, hidden));
         }
         if exists(path) {
             let remedy = "another program made it meanwhile, and the new file keeps its hidden name";
             return Err(Error::AlreadyExists { object: path.display().to_string(), remedy });
         }
-        fs::rename(partial, path).at(path)
+        disk.rename_new(partial, path)
     };
     if let Err(error) = swap() {
         for (old, hidden) in set_aside {
             // The first failure is the one to report.
-            let _ = fs::rename(hidden, old);
+            let _ = disk.rename(&hidden, old);
         }
         return Err(error);
     }
+    disk.settle_name(path)?;
     for (_, hidden) in set_aside {
-        if let Err(error) = remove(&hidden) {
+        if let Err(error) = disk.remove(&hidden) {
             tracing::warn!("a replaced file could not be removed: {error}");
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use openpmd_core::{Backend, Commits, Context, Entry, IoContext, Writer};
+use openpmd_core::{Backend, Commits, Context, Entry, Writer};
 
 use super::team::{Share, Team};
 use crate::files::{Pattern, publish};
@@ -158,14 +158,14 @@ impl Output {
         lease.writer.discard();
         match &mut self.target {
             Target::Single { writer, .. } => *writer = Some(lease),
-            _ => remove_quietly(lease, None),
+            _ => remove_quietly(lease, None, &self.context),
         }
     }
 
     fn publish(&mut self, lease: Lease, path: &Path) -> Result<()> {
         lease.writer.close()?;
         if let Some(partial) = lease.partial {
-            publish::publish(&partial, path, &self.replaced)?;
+            publish::publish(self.context.disk(), &partial, path, &self.replaced)?;
             self.replaced.clear();
         }
         Ok(())
@@ -207,7 +207,7 @@ impl Output {
 
     fn close_files(&mut self) -> Result<()> {
         let Target::Single { path, writer, is_blank } = &mut self.target else {
-            return self.replaced.drain(..).try_for_each(|old| publish::remove(&old));
+            return self.replaced.drain(..).try_for_each(|old| self.context.disk().remove(&old));
         };
         let Some(mut lease) = writer.take() else { return Ok(()) };
         if *is_blank || (self.attributes_changed && self.stored.is_empty()) {
@@ -246,14 +246,14 @@ pub(super) fn storage_attributes(encoding: Encoding, pattern: Option<&Pattern>) 
     ])
 }
 
-pub(super) fn create_folder_of(path: &Path) -> Result<()> {
-    path.parent().map_or(Ok(()), |folder| std::fs::create_dir_all(folder).at(folder))
+pub(super) fn create_folder_of(path: &Path, context: &Context) -> Result<()> {
+    path.parent().map_or(Ok(()), |folder| context.disk().ensure_folders(folder))
 }
 
 /// Removes a file of ours that holds nothing: the lease's partial one, or else `path`.
-fn remove_quietly(lease: Lease, path: Option<&Path>) {
+fn remove_quietly(lease: Lease, path: Option<&Path>, context: &Context) {
     drop(lease.writer);
-    if let Some(Err(error)) = lease.partial.as_deref().or(path).map(publish::remove) {
+    if let Some(Err(error)) = lease.partial.as_deref().or(path).map(|path| context.disk().remove(path)) {
         tracing::warn!("an unfinished file could not be removed: {error}");
     }
 }
@@ -269,7 +269,7 @@ impl Drop for Output {
             && let Some(lease) = writer.take()
         {
             if *is_blank {
-                remove_quietly(lease, Some(path));
+                remove_quietly(lease, Some(path), &self.context);
             } else if let Err(error) = lease.writer.close() {
                 tracing::warn!("a dropped series could not be closed: {error}");
             }

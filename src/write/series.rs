@@ -45,7 +45,7 @@ impl SeriesWriter {
         let rules = options.rules_for(&*backend)?;
         let encoding = encoding_for(&path, pattern.is_some(), options.encoding)?;
         let attributes = default_attributes(encoding, pattern.as_ref());
-        create_folder_of(&path)?;
+        create_folder_of(&path, &options.context)?;
         let token = publish::new_token();
         let target = if let Some(pattern) = pattern {
             Target::Numbered(pattern)
@@ -53,6 +53,7 @@ impl SeriesWriter {
             let partial = (!replaced.is_empty()).then(|| publish::partial_name(&path, &token));
             let writer =
                 backend.create(partial.as_ref().unwrap_or(&path), encoding.commits(), &options.context)?;
+            options.context.disk().settle_name(&path)?;
             Target::Single { path, writer: Some(Lease { writer, partial }), is_blank: true }
         };
         let mut output = Output::new(backend, (options.context, rules), encoding, target, attributes);

@@ -1,10 +1,11 @@
 //! The metadata files of a BP4 or BP5 folder. They grow at their ends, and the write to the index, which comes
 //! last, makes a step visible.
 
-use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use openpmd_core::{Context, DataFile, Error, IoContext, Result};
+use openpmd_core::disk::WriterLock;
+use openpmd_core::engine::BlockLog;
+use openpmd_core::{Context, DataFile, Result};
 
 pub(crate) const INDEX_FILE: &str = "md.idx";
 pub(crate) const METADATA_FILE: &str = "md.0";
@@ -24,11 +25,13 @@ pub(crate) struct JournalLayout {
 }
 
 pub(crate) struct Journal {
+    folder: PathBuf,
+    context: Context,
     layout: JournalLayout,
     files: Vec<Tail>,
     index: Tail,
     /// Held while the file is marked active. The system releases it if the writer dies.
-    lock: Option<File>,
+    lock: Option<WriterLock>,
 }
 
 /// A file that grows at its end.
@@ -41,7 +44,14 @@ struct Tail {
 impl Journal {
     pub(crate) fn new(folder: &Path, layout: JournalLayout, context: &Context) -> Self {
         let tail = |name: &&str| Tail { file: DataFile::writable(folder.join(name), context), length: 0 };
-        Self { files: layout.files.iter().map(tail).collect(), index: tail(&INDEX_FILE), lock: None, layout }
+        Self {
+            folder: folder.into(),
+            context: context.clone(),
+            files: layout.files.iter().map(tail).collect(),
+            index: tail(&INDEX_FILE),
+            lock: None,
+            layout,
+        }
     }
 
     /// The committed length of one of the layout's files.
@@ -49,12 +59,12 @@ impl Journal {
         self.files[file].length
     }
 
-    pub(crate) fn lock(&mut self, folder: &Path) -> Result<()> {
+    pub(crate) fn lock(&mut self) -> Result<()> {
         // ADIOS2 tells BP5 from BP4 by `mmd.0`, so that is created before the index.
         for tail in self.files.iter().chain([&self.index]) {
             tail.file.length()?;
         }
-        self.lock = Some(lock_index(folder)?);
+        self.lock = Some(lock_index(&self.folder)?);
         Ok(())
     }
 
@@ -68,13 +78,15 @@ impl Journal {
 
     pub(crate) fn mark_active(&mut self) -> Result<()> {
         if self.index.length > 0 {
-            return self.index.file.write_at(self.layout.active_flag as u64, &[1]);
+            self.index.file.write_at(self.layout.active_flag as u64, &[1])?;
+            // Without the flag, metadata beyond the last step would count as damage.
+            return self.index.file.settle();
         }
         let mut header = (self.layout.header)();
         header[self.layout.active_flag] = 1;
         self.index.file.write_at(0, &header)?;
         self.index.length = header.len() as u64;
-        Ok(())
+        self.index.file.settle()
     }
 
     /// Removes what a failed or killed commit left. ADIOS2 crashes on such tails.
@@ -82,37 +94,45 @@ impl Journal {
         self.files.iter().chain([&self.index]).rev().try_for_each(|tail| tail.file.set_length(tail.length))
     }
 
-    /// Adds to each of the layout's files, and then to the index.
-    pub(crate) fn publish(&mut self, additions: &[&[u8]], records: &[u8]) -> Result<()> {
+    /// Adds to each of the layout's files, and then to the index. The blocks are in `log`.
+    pub(crate) fn publish(&mut self, log: &BlockLog, additions: &[&[u8]], records: &[u8]) -> Result<()> {
         let mut index = if self.index.length == 0 { (self.layout.header)() } else { Vec::new() };
         index.extend_from_slice(records);
-        let additions = || additions.iter().copied().chain([&index[..]]);
-        let written = (self.files.iter().chain([&self.index]).zip(additions()))
-            .filter(|(_, bytes)| !bytes.is_empty())
-            .try_for_each(|(tail, bytes)| tail.file.write_at(tail.length, bytes));
+        let write = || {
+            for (tail, bytes) in self.files.iter().zip(additions).filter(|(_, bytes)| !bytes.is_empty()) {
+                tail.file.write_at(tail.length, bytes)?;
+            }
+            log.settle()?;
+            self.files.iter().try_for_each(|tail| tail.file.settle())?;
+            // Any step may be the first to use a subfile, and the index has to be among the names.
+            self.index.file.length()?;
+            self.context.disk().settle_folder(&self.folder)?;
+            self.index.file.write_at(self.index.length, &index)?;
+            self.index.file.settle()
+        };
+        let written = write();
         if written.is_err() {
             // The first failure is the one to report.
             let _ = self.cut_tails();
             return written;
         }
-        for (tail, bytes) in self.files.iter_mut().chain([&mut self.index]).zip(additions()) {
+        for (tail, bytes) in
+            self.files.iter_mut().chain([&mut self.index]).zip(additions.iter().chain([&&index[..]]))
+        {
             tail.length += bytes.len() as u64;
         }
         Ok(())
     }
 
     pub(crate) fn close(self) -> Result<()> {
-        self.lock.as_ref().map_or(Ok(()), |_| self.index.file.write_at(self.layout.active_flag as u64, &[0]))
+        if self.lock.is_some() {
+            self.index.file.write_at(self.layout.active_flag as u64, &[0])?;
+        }
+        self.index.file.settle()
     }
 }
 
 /// Keeps other writers of ours out of a folder for as long as the result lives.
-pub(crate) fn lock_index(folder: &Path) -> Result<File> {
-    let path = folder.join(INDEX_FILE);
-    let file = File::options().write(true).open(&path).at(&path)?;
-    // Other failures mean that the file system has no locks, as many parallel ones do not.
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
-        return Err(Error::invalid_use(folder.display(), "another writer has it open"));
-    }
-    Ok(file)
+pub(crate) fn lock_index(folder: &Path) -> Result<WriterLock> {
+    WriterLock::new(&folder.join(INDEX_FILE))
 }

@@ -6,13 +6,12 @@ mod contributor;
 mod overlaps;
 mod pending;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use openpmd_core::engine::{BlockLog, Margins, Placement};
 use openpmd_core::{
     Attribute, Block, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Destination, Dims, Entry,
-    Error, IoContext, Number, Piece, Region, RemotePiece, Result, Scalar, Storage, ValueRange, Writer,
+    Error, Number, Piece, Region, RemotePiece, Result, Scalar, Storage, ValueRange, Writer,
 };
 
 pub(crate) use self::contributor::SubfileWriter;
@@ -122,13 +121,13 @@ impl<V: Version> StepWriter<V> {
 
     pub(crate) fn create(folder: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
         if commits == Commits::Single {
-            contributor::ensure_folder(folder)?;
+            context.disk().ensure_folder(folder)?;
         } else {
-            fs::create_dir(folder).at(folder)?;
+            context.disk().create_folder(folder)?;
         }
         let mut writer = Self::new(folder, commits, context);
         if commits != Commits::Single {
-            writer.journal.lock(folder)?;
+            writer.journal.lock()?;
             writer.journal.mark_active()?;
         }
         Ok(Box::new(writer))
@@ -136,7 +135,7 @@ impl<V: Version> StepWriter<V> {
 
     pub(crate) fn append(folder: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
         let mut writer = Self::new(folder, commits, context);
-        writer.journal.lock(folder)?;
+        writer.journal.lock()?;
         let old = V::resume(folder, context)?;
         if let Some(reason) = old.index_damage {
             return Err(Error::damaged(folder, "its index", reason));

@@ -112,6 +112,32 @@ pub enum Commits {
     Steps,
 }
 
+impl Commits {
+    /// Fails for [`Steps`](Self::Steps), on behalf of a format that has none.
+    pub fn refuse_steps(self, path: &Path, format: &str) -> Result<()> {
+        if self != Self::Steps {
+            return Ok(());
+        }
+        let reason = format_args!(
+            "{format} has no steps, so it cannot be variable-based; use another encoding, or BP"
+        );
+        Err(Error::unsupported(path.display(), reason))
+    }
+}
+
+/// Committed iterations that a file is to lose.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Retraction {
+    /// With [`Commits::Accumulate`]: their groups, such as `/data/100`. All exist, and the commit may use the same
+    /// names for new ones.
+    pub groups: Vec<String>,
+    /// With [`Commits::Steps`]: the first step to go. All later ones go too.
+    pub first_step: Option<usize>,
+    /// Whether they have to stay until the moment at which the commit becomes visible. Otherwise a writer that fails
+    /// or dies may leave the file with neither.
+    pub is_atomic: bool,
+}
+
 /// An open file.
 pub trait Reader: Send + Sync {
     /// The root of everything that was committed.
@@ -226,6 +252,10 @@ pub struct Entry<'a> {
 ///
 /// After a failed `store`, `ranges` or `commit`, the next call is `discard`. The exception is a `commit` that
 /// fails with [`Error::InvalidAttribute`]: it has changed nothing, and may be tried again.
+///
+/// All changes go through [`Context::disk`] or a [`DataFile`](crate::DataFile). If the context is
+/// [durable](Context::durable), `commit` syncs what it has written before the write that makes it visible, and that
+/// before it returns. The caller syncs the file's own name, and what other ranks have written to a [`Destination`].
 pub trait Writer: Send {
     /// Fails if [`declare`](Self::declare) would refuse this name or type. That call may come as late as the
     /// commit, when the user can no longer take the dataset back.
@@ -263,6 +293,15 @@ pub trait Writer: Send {
 
     /// The range of each piece stored in a dataset so far, in order, as readers will get the values.
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>>;
+
+    /// Makes the next commit that succeeds drop iterations, for every reader of the format. Until then the file is
+    /// unchanged. They go all at once, and no later than the commit appears. The request outlives a `discard`, and
+    /// takes the place of an earlier one; an empty one cancels that.
+    ///
+    /// False if that cannot be done in place. The caller then writes a new file, with a copy of what stays.
+    fn retract(&mut self, _retraction: &Retraction) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Makes the commit visible. `entries` lists the root and all else, each after its parent.
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()>;

@@ -4,6 +4,8 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
+use crate::disk::{Disk, Observer};
+
 /// How a series does its work. Clones count their traffic together.
 #[derive(Clone, Debug)]
 pub struct Context {
@@ -11,6 +13,10 @@ pub struct Context {
     pub threads: NonZero<usize>,
     /// Whether blocks get a checksum when written, and are held against it when read whole.
     pub checksums: bool,
+    /// Whether a commit returns only once it would survive a loss of power.
+    pub durable: bool,
+    /// Sees, and may fail, each change to the file system.
+    pub observer: Option<Arc<dyn Observer>>,
     counters: Arc<Counters>,
 }
 
@@ -40,7 +46,7 @@ impl Default for Context {
         // Asking reads cgroup files, which takes longer than opening a small series.
         static CORES: LazyLock<NonZero<usize>> =
             LazyLock::new(|| std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN));
-        Self { threads: *CORES, checksums: true, counters: Arc::default() }
+        Self { threads: *CORES, checksums: true, durable: false, observer: None, counters: Arc::default() }
     }
 }
 
@@ -49,6 +55,11 @@ impl Context {
     #[must_use]
     pub fn fresh(&self) -> Self {
         Self { counters: Arc::default(), ..self.clone() }
+    }
+
+    /// The way to change the file system.
+    pub fn disk(&self) -> Disk<'_> {
+        Disk(self)
     }
 
     /// The counters as they stand.

@@ -14,6 +14,7 @@ mod context;
 mod dataset;
 mod dataset_options;
 mod datatype;
+pub mod disk;
 pub mod engine;
 mod error;
 mod long_double;
@@ -26,7 +27,8 @@ mod tree;
 
 pub use attribute::{Attribute, Attributes, Values};
 pub use backend::{
-    Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Repair, RepairMode, Writer,
+    Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Repair, RepairMode,
+    Retraction, Writer,
 };
 pub use codec::{BloscCompressor, Codec, Shuffle, ZfpMode};
 pub use context::{Context, Traffic};

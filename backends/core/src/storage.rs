@@ -6,9 +6,11 @@ use std::io::{self, IoSlice};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
+use crate::disk::Disk;
 use crate::engine::{Mapping, lock};
 use crate::{Context, Error, IoContext, Result};
 
@@ -79,6 +81,8 @@ pub struct DataFile {
     context: Context,
     /// The file whose metadata points into this one.
     described_by: Option<Arc<DataFile>>,
+    /// Whether it was changed through this handle since the last sync.
+    is_dirty: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -102,7 +106,14 @@ impl Identity {
 impl DataFile {
     /// A file to read.
     pub fn new(path: PathBuf, context: &Context) -> Self {
-        Self { path, writable: false, context: context.clone(), described_by: None, state: Mutex::default() }
+        Self {
+            path,
+            writable: false,
+            context: context.clone(),
+            described_by: None,
+            is_dirty: false.into(),
+            state: Mutex::default(),
+        }
     }
 
     /// A file to read and write, which is created on first use if need be.
@@ -135,25 +146,31 @@ impl DataFile {
 
     /// Writes all of `bytes` at `offset`.
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.context.count_write(bytes.len());
-        self.open()?.write_all_at(bytes, offset).at(&self.path)
+        self.change(|disk, file| disk.write_at(file, &self.path, offset, bytes))
     }
 
     /// Writes `parts` one after another from `offset` on, in as few calls as the system allows.
-    pub fn write_parts_at(&self, mut offset: u64, mut parts: &mut [IoSlice<'_>]) -> Result<()> {
-        let file = self.open()?;
-        IoSlice::advance_slices(&mut parts, 0);
-        while !parts.is_empty() {
-            let written = rustix::io::retry_on_intr(|| rustix::io::pwritev(&*file, parts, offset));
-            let written = written.map_err(io::Error::from).at(&self.path)?;
-            if written == 0 {
-                return Err(io::ErrorKind::WriteZero.into()).at(&self.path);
-            }
-            self.context.count_write(written);
-            offset += written as u64;
-            IoSlice::advance_slices(&mut parts, written);
-        }
-        Ok(())
+    pub fn write_parts_at(&self, offset: u64, parts: &mut [IoSlice<'_>]) -> Result<()> {
+        self.change(|disk, file| disk.write_parts_at(file, &self.path, offset, parts))
+    }
+
+    /// Waits until the bytes and the length are on the device, whether or not the context is durable.
+    pub fn sync(&self) -> Result<()> {
+        self.is_dirty.store(false, SeqCst);
+        let synced = self.open().and_then(|file| self.context.disk().sync(&file, &self.path));
+        synced.inspect_err(|_| self.is_dirty.store(true, SeqCst))
+    }
+
+    /// [Syncs](Self::sync) if the context is durable and this handle has changed the file since the last sync.
+    /// No later write then reaches the device before the earlier ones.
+    pub fn settle(&self) -> Result<()> {
+        if self.context.durable && self.is_dirty.load(SeqCst) { self.sync() } else { Ok(()) }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(Disk<'_>, &File) -> Result<T>) -> Result<T> {
+        let outcome = change(self.context.disk(), &*self.open()?);
+        self.is_dirty.store(true, SeqCst);
+        outcome
     }
 
     /// The length and the time of the last change, as they are now.
@@ -164,7 +181,7 @@ impl DataFile {
 
     /// Cuts or extends the file.
     pub fn set_length(&self, length: u64) -> Result<()> {
-        self.open()?.set_len(length).at(&self.path)?;
+        self.change(|disk, file| disk.set_length(file, &self.path, length))?;
         lock(&self.state).length = length;
         Ok(())
     }
@@ -178,15 +195,17 @@ impl DataFile {
             );
             Error::unsupported(self.path.display(), reason)
         })?;
-        let start = file.metadata().map(|metadata| metadata.len());
-        let claimed = start.and_then(|start| file.set_len(start.saturating_add(length)).map(|()| start));
-        file.unlock().and(claimed).at(&self.path)
+        let claimed = file.metadata().at(&self.path).and_then(|metadata| {
+            let start = metadata.len();
+            self.context.disk().set_length(&file, &self.path, start.saturating_add(length)).map(|()| start)
+        });
+        file.unlock().at(&self.path).and(claimed)
     }
 
     /// Allocates space ahead of writing, which makes the writes faster, and extends the file over it.
     /// This is a hint: if space is short, the write will say so.
     pub fn preallocate(&self, offset: u64, length: u64) -> Result<()> {
-        let _ = rustix::fs::fallocate(&*self.open()?, rustix::fs::FallocateFlags::empty(), offset, length);
+        let _ = self.context.disk().allocate(&*self.open()?, &self.path, offset, length);
         Ok(())
     }
 
@@ -196,9 +215,11 @@ impl DataFile {
             return Ok(file);
         }
         let first_use = state.identity.is_none();
-        let mut options = OpenOptions::new();
-        options.read(true).write(self.writable).create(self.writable && first_use);
-        let file = Arc::new(options.open(&self.path).at(&self.path)?);
+        let file = Arc::new(if self.writable && first_use {
+            self.context.disk().open_or_create(&self.path)?
+        } else {
+            OpenOptions::new().read(true).write(self.writable).open(&self.path).at(&self.path)?
+        });
         let metadata = file.metadata().at(&self.path)?;
         self.check_identity(state.identity, &metadata)?;
         if first_use {

@@ -26,7 +26,7 @@ pub trait Contributor: Send {
     /// As [`Writer::store`](crate::Writer::store). Offsets along a joined axis count this rank's rows only.
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()>;
 
-    /// Waits for the writes, and gives a receipt for each piece, in order.
+    /// Waits for the writes, syncs them if the context is durable, and gives a receipt for each piece, in order.
     fn finish(self: Box<Self>) -> Result<Vec<Receipt>>;
 }
 

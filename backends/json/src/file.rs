@@ -10,12 +10,13 @@
 
 mod seal;
 
-use std::fs::{File, Metadata, TryLockError};
-use std::io::{self, Write};
+use std::fs::{File, Metadata};
+use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use openpmd_core::{Context, Error, IoContext, Probe, Result, engine};
+use openpmd_core::disk::WriterLock;
+use openpmd_core::{Context, IoContext, Probe, Result, engine};
 
 pub(crate) use self::seal::Tail;
 use crate::syntax::Syntax;
@@ -56,8 +57,7 @@ pub(crate) fn read_committed(file: &File, path: &Path, syntax: Syntax, context: 
 }
 
 pub(crate) struct GrowingFile {
-    /// Locked. The system releases it if the writer dies.
-    file: File,
+    lock: WriterLock,
     path: PathBuf,
     syntax: Syntax,
     context: Context,
@@ -72,10 +72,8 @@ pub(crate) struct Parts {
 
 impl GrowingFile {
     pub(crate) fn create(path: &Path, syntax: Syntax, blank: &Parts, context: &Context) -> Result<Self> {
-        let file = File::options().read(true).write(true).create_new(true).open(path).at(path)?;
-        lock(&file, path)?;
-        let tail = write_whole(&file, blank, Probe::Unfinished, syntax, context).at(path)?;
-        Ok(Self { file, path: path.into(), syntax, context: context.clone(), tail })
+        let (lock, tail) = write_whole(path, blank, Probe::Unfinished, syntax, context)?;
+        Ok(Self { lock, path: path.into(), syntax, context: context.clone(), tail })
     }
 
     /// Undoes a commit that was cut short. A file that another program has written or edited is rewritten once,
@@ -86,27 +84,21 @@ impl GrowingFile {
         context: &Context,
         rearrange: impl FnOnce(Vec<u8>) -> Result<Parts>,
     ) -> Result<Self> {
-        let mut file = File::options().read(true).write(true).open(path).at(path)?;
-        lock(&file, path)?;
+        let mut lock = WriterLock::new(path)?;
+        let file = lock.file();
         let metadata = file.metadata().at(path)?;
-        check_unchanged(&file, path, metadata.len())?;
-        let tail = if let Some(tail) = Tail::read(&file, metadata.len(), syntax) {
+        check_unchanged(file, path, metadata.len())?;
+        let tail = if let Some(tail) = Tail::read(file, metadata.len(), syntax) {
             tail
         } else {
             let state = if metadata.len() == 0 { Probe::Unfinished } else { Probe::Active };
-            let parts = rearrange(read_committed(&file, path, syntax, context)?)?;
+            let parts = rearrange(read_committed(file, path, syntax, context)?)?;
             syntax.check_size(path.display(), (parts.body.len() + parts.tail.len()) as u64)?;
-            let target = path.canonicalize().at(path)?;
-            let new = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target)).at(path)?;
-            lock(new.as_file(), path)?;
-            new.as_file().set_permissions(metadata.permissions()).at(path)?;
-            let tail = write_whole(new.as_file(), &parts, state, syntax, context).at(path)?;
-            // The only copy of the old data is about to go.
-            new.as_file().sync_data().at(path)?;
-            file = new.persist(&target).map_err(|error| error.error).at(path)?;
+            let tail;
+            (lock, tail) = rewrite(path, &parts, state, syntax, context)?;
             tail
         };
-        let mut this = Self { file, path: path.into(), syntax, context: context.clone(), tail };
+        let mut this = Self { lock, path: path.into(), syntax, context: context.clone(), tail };
         if this.tail.state() == Probe::Ready {
             this.tail.set_state(Probe::Active);
         }
@@ -116,15 +108,17 @@ impl GrowingFile {
 
     /// Adds `addition` to the body, and replaces the tail.
     pub(crate) fn commit(&mut self, addition: &str, tail: &str) -> Result<()> {
-        check_unchanged(&self.file, &self.path, self.tail.end())?;
+        check_unchanged(self.lock.file(), &self.path, self.tail.end())?;
         let new =
             Tail::new(self.tail.start + addition.len() as u64, tail.as_bytes(), Probe::Active, self.syntax);
         self.syntax.check_size(self.path.display(), new.end())?;
         let steps = || {
             self.write(new.end().max(self.tail.end()), &[&[0], &*self.tail.bytes].concat())?;
+            self.settle()?;
             self.write(self.tail.start, addition.as_bytes())?;
             self.write(new.start, &new.bytes)?;
-            self.file.set_len(new.end()).at(&self.path)
+            self.settle()?;
+            self.set_length(new.end())
         };
         if let Err(error) = steps() {
             // The first failure is the one to report. If this fails too, readers still find the copy.
@@ -132,55 +126,73 @@ impl GrowingFile {
             return Err(error);
         }
         self.tail = new;
-        Ok(())
+        self.settle()
     }
 
     pub(crate) fn close(mut self) -> Result<()> {
         if self.tail.state() == Probe::Unfinished {
             return Ok(());
         }
-        check_unchanged(&self.file, &self.path, self.tail.end())?;
+        check_unchanged(self.lock.file(), &self.path, self.tail.end())?;
         self.tail.set_state(Probe::Ready);
         let position = self.tail.state_position();
-        self.write(self.tail.start + position as u64, &self.tail.bytes[position..=position])
+        self.write(self.tail.start + position as u64, &self.tail.bytes[position..=position])?;
+        self.settle()
     }
 
     fn restore(&self) -> Result<()> {
         self.write(self.tail.start, &self.tail.bytes)?;
-        self.file.set_len(self.tail.end()).at(&self.path)
+        self.settle()?;
+        self.set_length(self.tail.end())
     }
 
     fn write(&self, position: u64, bytes: &[u8]) -> Result<()> {
-        self.context.count_write(bytes.len());
-        self.file.write_all_at(bytes, position).at(&self.path)
+        self.context.disk().write_at(self.lock.file(), &self.path, position, bytes)
     }
-}
 
-impl Drop for GrowingFile {
-    fn drop(&mut self) {
-        // Closing is not enough while a forked child holds the descriptor.
-        let _ = self.file.unlock();
+    fn set_length(&self, length: u64) -> Result<()> {
+        self.context.disk().set_length(self.lock.file(), &self.path, length)
+    }
+
+    fn settle(&self) -> Result<()> {
+        self.context.disk().settle(self.lock.file(), &self.path)
     }
 }
 
 fn write_whole(
-    mut file: &File,
+    path: &Path,
     parts: &Parts,
     state: Probe,
     syntax: Syntax,
     context: &Context,
-) -> io::Result<Tail> {
+) -> Result<(WriterLock, Tail)> {
+    context.disk().create_file(path)?;
+    let lock = WriterLock::new(path)?;
     let tail = Tail::new(parts.body.len() as u64, parts.tail.as_bytes(), state, syntax);
-    context.count_write(tail.end() as usize);
-    file.write_all(&[parts.body.as_bytes(), &tail.bytes].concat()).map(|()| tail)
+    context.disk().write_at(lock.file(), path, 0, &[parts.body.as_bytes(), &tail.bytes].concat())?;
+    Ok((lock, tail))
 }
 
-fn lock(file: &File, path: &Path) -> Result<()> {
-    // Other failures mean that the file system has no locks, as many parallel ones do not.
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
-        return Err(Error::invalid_use(path.display(), "another writer has it open"));
-    }
-    Ok(())
+/// Replaces a file, whose lock the caller has, in one step.
+fn rewrite(
+    path: &Path,
+    parts: &Parts,
+    state: Probe,
+    syntax: Syntax,
+    context: &Context,
+) -> Result<(WriterLock, Tail)> {
+    let (target, disk) = (path.canonicalize().at(path)?, context.disk());
+    let partial = openpmd_core::disk::partial_name(&target, "rewritten");
+    disk.remove(&partial)?;
+    let written = write_whole(&partial, parts, state, syntax, context).and_then(|(lock, tail)| {
+        lock.file().set_permissions(target.metadata().at(path)?.permissions()).at(path)?;
+        // The only copy of the old data is about to go.
+        disk.sync(lock.file(), &partial)?;
+        disk.rename(&partial, &target).map(|()| (lock, tail))
+    });
+    // The first failure is the one to report.
+    let written = written.inspect_err(|_| drop(disk.remove(&partial)))?;
+    disk.settle_name(&target).map(|()| written)
 }
 
 /// Editors take no lock. Writing on after one has saved would spoil the file, or go to a file without a name.

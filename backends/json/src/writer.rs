@@ -34,7 +34,7 @@ impl TextWriter {
         commits: Commits,
         context: &Context,
     ) -> Result<Self> {
-        refuse_steps(path, commits)?;
+        commits.refuse_steps(path, "JSON or TOML")?;
         let layout = Layout { syntax, mode };
         Ok(Self::new(GrowingFile::create(path, syntax, &layout.blank(), context)?, layout, context))
     }
@@ -46,7 +46,7 @@ impl TextWriter {
         commits: Commits,
         context: &Context,
     ) -> Result<Self> {
-        refuse_steps(path, commits)?;
+        commits.refuse_steps(path, "JSON or TOML")?;
         let layout = Layout { syntax, mode };
         let file = GrowingFile::reopen(path, syntax, context, |bytes| layout.rearrange(path, bytes))?;
         Ok(Self::new(file, layout, context))
@@ -55,14 +55,6 @@ impl TextWriter {
     fn new(file: GrowingFile, layout: Layout, context: &Context) -> Self {
         Self { file, layout, context: context.clone(), datasets: Vec::new(), text: String::new() }
     }
-}
-
-fn refuse_steps(path: &Path, commits: Commits) -> Result<()> {
-    if commits != Commits::Steps {
-        return Ok(());
-    }
-    let reason = "JSON and TOML have no steps, so they cannot be variable-based; use another encoding, or BP";
-    Err(Error::unsupported(path.display(), reason))
 }
 
 /// The parent and the name of an object that the file can hold.

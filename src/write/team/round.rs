@@ -13,7 +13,6 @@ use openpmd_core::engine::{View, lock};
 use super::Team;
 use super::merge::{Awaited, Contribution, Merger, Orders};
 use super::share::{Share, VALUES};
-use crate::files::publish;
 use crate::parallel::{first_fault, reason};
 use crate::standard::names;
 use crate::write::draft::{Completion, Draft};
@@ -167,7 +166,7 @@ impl Team {
         if plan.is_none() {
             for &index in named.iter().filter(|_| self.pattern.is_some()) {
                 // What the ranks wrote is of no use, and the verdict is what they need to hear.
-                let _ = publish::remove(&self.data_path(index));
+                let _ = lock(series).context.disk().remove(&self.data_path(index));
             }
         }
         match outcome {

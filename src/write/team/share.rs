@@ -132,7 +132,7 @@ fn write_all(context: &Context, views: &[View<'_>], orders: &[(usize, Order)]) -
             write_box(file, *position, outer, &views[*piece].part(part))?;
         }
     }
-    Ok(())
+    files.values().try_for_each(DataFile::settle)
 }
 
 /// Writes `values` into an array of shape `outer`, run by run: the cells between them belong to other ranks.

@@ -107,11 +107,12 @@ impl Version for Bp4Writer {
         metadata.location_at(journal.length(0).max(header::LENGTH as u64)).encode(step.number, &mut record);
         if journal.length(0) == 0 {
             return journal.publish(
+                log,
                 &[&[header::encode(header::METADATA_TITLE, Release::OURS), metadata.bytes].concat()],
                 &record,
             );
         }
-        journal.publish(&[&metadata.bytes], &record)
+        journal.publish(log, &[&metadata.bytes], &record)
     }
 }
 

@@ -67,7 +67,7 @@ impl Version for Bp5Writer {
             }
         }
         location.encode(self.subfiles.as_ref() != Some(&location.subfiles), &mut records);
-        journal.publish(&[&formats, &metadata], &records)?;
+        journal.publish(log, &[&formats, &metadata], &records)?;
         self.known_formats.extend([description.id, attributes::DESCRIPTION.id]);
         self.subfiles = Some(location.subfiles);
         Ok(())

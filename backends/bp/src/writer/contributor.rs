@@ -1,6 +1,5 @@
 //! One of several ranks writing blocks to its subfile, and rank 0 adopting them into the step.
 
-use std::io::ErrorKind;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +28,7 @@ struct Ticket {
 /// For a version whose data files hold nothing but blocks.
 pub(crate) struct SubfileWriter<V> {
     folder: PathBuf,
+    context: Context,
     subfile: usize,
     log: BlockLog,
     pending: Pending,
@@ -39,6 +39,7 @@ impl<V: Version> SubfileWriter<V> {
     pub(crate) fn new(folder: &Path, seat: Seat, context: &Context) -> Self {
         Self {
             folder: folder.into(),
+            context: context.clone(),
             subfile: seat.subfile,
             log: BlockLog::in_one_file(context, data_file(folder, seat.subfile), seat.is_shared),
             pending: Pending::default(),
@@ -68,13 +69,15 @@ impl<V: Version> Contributor for SubfileWriter<V> {
 
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
         if self.log.next_number() == 0 {
-            ensure_folder(&self.folder)?;
+            // Whichever rank comes first makes the folder of a single commit.
+            self.context.disk().ensure_folder(&self.folder)?;
         }
         self.pending.store(pieces, &mut self.log)
     }
 
     fn finish(mut self: Box<Self>) -> Result<Vec<Receipt>> {
         self.log.flush()?;
+        self.log.settle()?;
         let mut pieces = Vec::new();
         for (array, blocks) in self.pending.arrays.iter().zip(&self.pending.blocks) {
             pieces.extend(
@@ -86,14 +89,6 @@ impl<V: Version> Contributor for SubfileWriter<V> {
         let receipts = receipts.collect::<Result<_>>()?;
         self.log.end_step();
         Ok(receipts)
-    }
-}
-
-/// Whichever rank comes first makes the folder of a single commit.
-pub(super) fn ensure_folder(folder: &Path) -> Result<()> {
-    match std::fs::create_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        result => result.at(folder),
     }
 }
 

@@ -209,6 +209,11 @@ impl BlockLog {
         Ok(&self.placements)
     }
 
+    /// [Settles](DataFile::settle) the files of all lanes.
+    pub fn settle(&self) -> Result<()> {
+        self.shared.lanes.files().iter().try_for_each(|file| file.settle())
+    }
+
     /// Where each block is, as of the last [`flush`](Self::flush).
     pub fn placements(&self) -> &[Placement] {
         &self.placements

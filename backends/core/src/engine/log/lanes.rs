@@ -168,6 +168,10 @@ impl Lanes {
         self.lane(lane).file.clone()
     }
 
+    pub(super) fn files(&self) -> Vec<Arc<DataFile>> {
+        lock(&self.known).values().map(|lane| lane.file.clone()).collect()
+    }
+
     /// Keeps clear of the bytes up to `end`, which a network file system may not have reported yet.
     pub(super) fn begin_after(&self, lane: usize, end: u64) -> Result<()> {
         self.with_space(lane, |_, space| {

@@ -1,0 +1,1 @@
+//! Answers to analysts' questions, built on the read handles and the block table.

@@ -1,5 +1,6 @@
 //! Copying a series into another format or encoding.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -215,12 +216,15 @@ fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComp
     let (datatype, context) = (dataset.datatype(), &source.context);
     let max_cells = MAX_CHUNK_BYTES / datatype.size();
     dataset.blocks().iter().try_for_each(Block::check_storage)?;
-    // Slabs and partly hidden chunks are not verified as they are read, and the copy would give damaged values
+    // Slabs, tiles and partly hidden chunks are not verified as they are read, and the copy would give damaged values
     // a good checksum.
     let overlap = engine::overlap(&dataset.chunks().map(|chunk| &chunk.region).collect::<Vec<_>>());
     let (rank, ranks) = draft.rank_and_size();
     if id % ranks == rank {
-        source.verify_chunks(|chunk| overlap || chunk.region.volume() > max_cells)?;
+        let written: HashSet<&Region> = dataset.chunks().map(|chunk| &chunk.region).collect();
+        source.verify_chunks(|chunk| {
+            overlap || chunk.region.volume() > max_cells || !written.contains(&chunk.region)
+        })?;
     }
     // The copy has no fill value, so cells that read as a number have to hold it. NaN stands for a hole.
     let fill = dataset.fill().filter(|fill| !fill.to_number().parts().0.is_nan());

@@ -231,10 +231,15 @@ impl RecordComponent {
 
     /// Holds the chunks that `pick` chooses against their checksums, in bounded memory. A load does that only
     /// for the chunks that it covers whole, so this serves those who load in smaller pieces.
+    ///
+    /// HDF5 stores tiles that need not be the written boxes. `pick` sees those, cut to the shape and without a writer.
     pub fn verify_chunks(&self, mut pick: impl FnMut(&Chunk) -> bool) -> Result<()> {
         match &self.content {
             Content::Stored(dataset) if self.context.checksums => (dataset.blocks().iter())
-                .filter(|block| pick(&block.chunk))
+                .filter(|block| {
+                    let inside = block.chunk.region.intersection(&Region::whole(dataset.shape()));
+                    inside.is_some_and(|region| pick(&Chunk { region, ..block.chunk }))
+                })
                 .try_for_each(|block| engine::verify(&self.context, dataset, block)),
             _ => Ok(()),
         }

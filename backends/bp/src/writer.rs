@@ -160,7 +160,13 @@ impl<V: Version> StepWriter<V> {
         let position = self.log.reserve(piece.subfile, length as u64, &piece.receipt)?;
         self.pending.list(dataset, piece.rank, number, [piece.region.clone()]);
         let file = self.log.file(piece.subfile).path().into();
-        Ok(vec![Destination { part: Region::whole(extent), file, position, outer: extent.into() }])
+        Ok(vec![Destination {
+            part: Region::whole(extent),
+            file,
+            position,
+            outer: extent.into(),
+            wants_checksum: false,
+        }])
     }
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use crate::engine::View;
 use crate::{
-    Attribute, Attributes, Context, Contributor, Dataset, DatasetOptions, Datatype, Destination, Dims, Error,
-    RemotePiece, Result, Seat, ValueRange,
+    Attribute, Attributes, Context, Contributor, Dataset, DatasetOptions, Datatype, Delivery, Destination,
+    Dims, Error, RemotePiece, Result, Seat, ValueRange,
 };
 
 /// A file format. A "file" may be a folder, as in BP.
@@ -290,6 +290,9 @@ pub trait Writer: Send {
     ) -> Result<Option<Vec<Vec<Destination>>>> {
         Ok(None)
     }
+
+    /// Takes what the ranks have reported for the destinations that want a checksum, before the commit.
+    fn delivered(&mut self, _deliveries: &[Delivery]) {}
 
     /// The range of each piece stored in a dataset so far, in order, as readers will get the values.
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>>;

@@ -18,6 +18,7 @@ mod view;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use crc32fast::hash as checksum;
 pub(crate) use index::BoxIndex;
 pub use log::{BlockLog, Encoded, Encoder, Margins, Payload, Placement};
 pub use mapping::Mapping;
@@ -26,7 +27,7 @@ pub use parallel::{for_each, map};
 pub use partition::{overlap, partition, uncovered};
 pub use read::{Plan, fill, verify};
 pub use spool::Spool;
-pub use summary::Summary;
+pub use summary::{Summary, checksum_share};
 pub use view::{View, ViewMut};
 
 /// Locks a mutex whether or not a thread has panicked with it: that panic is already on its way to the caller.

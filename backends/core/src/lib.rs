@@ -43,5 +43,5 @@ pub use number::Number;
 pub use region::{Dims, MAX_RANK, Region, volume};
 pub use scalar::{Scalar, ValueRange};
 pub use storage::{DataFile, Storage};
-pub use team::{Contributor, Destination, Receipt, RemotePiece, Seat};
+pub use team::{Contributor, Delivery, Destination, Receipt, RemotePiece, Seat};
 pub use tree::{LazyDataset, MAX_DEPTH, Tree};

@@ -65,4 +65,17 @@ pub struct Destination {
     pub position: u64,
     /// The shape of the array.
     pub outer: Dims,
+    /// Whether the writer wants a [`Delivery`] for it.
+    pub wants_checksum: bool,
+}
+
+/// What a rank has written to a [`Destination`].
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub struct Delivery {
+    /// The destination's position.
+    pub position: u64,
+    /// The position after the box's last cell.
+    pub end: u64,
+    /// The box's [share](crate::engine::checksum_share) in the CRC-32 of the bytes between the two.
+    pub checksum: u32,
 }

@@ -202,15 +202,24 @@ impl Team {
                 // After a failure the others' messages are still taken, or they would wait for ever.
                 for piece in awaited {
                     let bytes = communicator.receive(piece.rank, VALUES)?;
-                    outcome = outcome.and_then(|()| store(draft, piece, &bytes));
+                    outcome = outcome.and_then(|deliveries| store(draft, piece, &bytes).map(|()| deliveries));
                 }
                 outcome
             }
         };
-        let faults = communicator.gather(delivered.err().as_ref().map(reason))?;
+        let report = (delivered.as_ref().err().map(reason), delivered.unwrap_or_default());
+        let (faults, deliveries): (Vec<_>, Vec<_>) = communicator.gather(report)?.into_iter().unzip();
         communicator.on_root(|| {
             let Some((mut draft, _)) = plan else { return Ok(()) };
-            first_fault(&faults).and_then(|()| draft.close(completion)).inspect_err(|_| draft.abandon(false))
+            let mut commit = || {
+                first_fault(&faults)?;
+                draft.write(|writer| {
+                    writer.delivered(&deliveries.concat());
+                    Ok(())
+                })?;
+                draft.close(completion)
+            };
+            commit().inspect_err(|_| draft.abandon(false))
         })
     }
 }

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use openpmd_core::engine::{self, Spool, Summary, View};
-use openpmd_core::{Context, Contributor, DataFile, DatasetId, DatasetSpec, Destination, Piece, Receipt};
+use openpmd_core::engine::{self, Spool, Summary, View, checksum_share};
+use openpmd_core::{
+    Context, Contributor, DataFile, DatasetId, DatasetSpec, Delivery, Destination, Piece, Receipt,
+};
 
 use super::Team;
 use crate::parallel::{Tag, WirePath};
@@ -32,13 +34,16 @@ pub(crate) struct Share {
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(super) enum Order {
     Send,
-    /// For each destination: the part, the file, the position and the shape of the array there.
-    Write(Vec<(Region, WirePath, u64, Vec<usize>)>),
+    /// For each destination: the part, the file, the position, the shape of the array there, and whether a
+    /// checksum is wanted.
+    Write(Vec<(Region, WirePath, u64, Vec<usize>, bool)>),
 }
 
 impl Order {
     pub(super) fn write(destinations: Vec<Destination>) -> Self {
-        let wire = |to: Destination| (to.part, to.file.as_path().into(), to.position, to.outer.to_vec());
+        let wire = |to: Destination| {
+            (to.part, to.file.as_path().into(), to.position, to.outer.to_vec(), to.wants_checksum)
+        };
         Self::Write(destinations.into_iter().map(wire).collect())
     }
 }
@@ -109,40 +114,56 @@ impl Share {
         &mut self,
         orders: &[(usize, Order)],
         mut send: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let (views, mut outcome) = match self.spool.views() {
+    ) -> Result<Vec<Delivery>> {
+        let (views, outcome) = match self.spool.views() {
             Ok(views) => (views, Ok(())),
             Err(error) => (Vec::new(), Err(error)),
         };
-        outcome = outcome.and_then(|()| write_all(&self.context, &views, orders));
+        let mut outcome = outcome.and_then(|()| write_all(&self.context, &views, orders));
         for (piece, _) in orders.iter().filter(|(_, order)| matches!(order, Order::Send)) {
-            outcome = outcome.and(send(views.get(*piece).and_then(View::as_packed).unwrap_or_default()));
+            let sent = send(views.get(*piece).and_then(View::as_packed).unwrap_or_default());
+            outcome = outcome.and_then(|deliveries| sent.map(|()| deliveries));
         }
         outcome
     }
 }
 
-fn write_all(context: &Context, views: &[View<'_>], orders: &[(usize, Order)]) -> Result<()> {
-    let mut files = HashMap::new();
+fn write_all(context: &Context, views: &[View<'_>], orders: &[(usize, Order)]) -> Result<Vec<Delivery>> {
+    let (mut files, mut deliveries) = (HashMap::new(), Vec::new());
     for (piece, order) in orders {
         let Order::Write(destinations) = order else { continue };
-        for (part, path, position, outer) in destinations {
+        for (part, path, position, outer, wants_checksum) in destinations {
             let file =
                 files.entry(&path.0).or_insert_with(|| DataFile::writable(path.clone().into(), context));
-            write_box(file, *position, outer, &views[*piece].part(part))?;
+            deliveries.extend(write_box(file, *position, outer, &views[*piece].part(part), *wants_checksum)?);
         }
     }
-    files.values().try_for_each(DataFile::settle)
+    files.values().try_for_each(DataFile::settle).map(|()| deliveries)
 }
 
 /// Writes `values` into an array of shape `outer`, run by run: the cells between them belong to other ranks.
-fn write_box(file: &DataFile, position: u64, outer: &[usize], values: &View<'_>) -> Result<()> {
+fn write_box(
+    file: &DataFile,
+    position: u64,
+    outer: &[usize],
+    values: &View<'_>,
+    wants_checksum: bool,
+) -> Result<Option<Delivery>> {
     let (extent, size) = (values.extent(), values.datatype().size());
     let first_of_run = (0..extent.len()).rfind(|&axis| extent[axis] != outer[axis]).unwrap_or(0);
     let run: usize = extent[first_of_run..].iter().product();
     let array = Region::whole(outer);
-    Region::whole(extent).slabs(run.min(SLAB / size)).try_for_each(|slab| {
+    let mut delivery = wants_checksum.then_some(Delivery { position, end: position, checksum: 0 });
+    for slab in Region::whole(extent).slabs(run.min(SLAB / size)) {
         let position = position + (slab.first_cell_in(&array) * size) as u64;
-        values.part(&slab).with_packed(|bytes| file.write_at(position, bytes))
-    })
+        values.part(&slab).with_packed(|bytes| {
+            if let Some(Delivery { end, checksum, .. }) = &mut delivery {
+                let new_end = position + bytes.len() as u64;
+                (*checksum, *end) =
+                    (checksum_share(*checksum, new_end - *end) ^ engine::checksum(bytes), new_end);
+            }
+            file.write_at(position, bytes)
+        })?;
+    }
+    Ok(delivery)
 }

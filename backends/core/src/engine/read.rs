@@ -4,6 +4,7 @@ mod schedule;
 mod transfer;
 
 use std::collections::HashMap;
+use std::num::NonZero;
 
 use crc32fast::Hasher;
 
@@ -86,7 +87,25 @@ impl<'a> Plan<'a> {
         assert_eq!(target.extent(), self.region.extent(), "the target has the extent of the region");
         let schedule = schedule::Schedule::new(self, fill.is_some());
         let _span = tracing::debug_span!("read", blocks = self.blocks.len(), bytes = schedule.cost).entered();
-        transfer::Transfer::new(self, context, target, scale, fill).run(&schedule)
+        transfer::Transfer::new(self, context, target, scale, fill).run(&schedule)?;
+        if context.checksums { self.verify_overhanging(context) } else { Ok(()) }
+    }
+
+    /// The checksum of a plain tile covers its cells beyond the shape too, which no transfer reads.
+    fn verify_overhanging(&self, context: &Context) -> Result<()> {
+        let shape = self.dataset.shape();
+        let is_read_whole = |tile: &Region| {
+            let mut axes = tile.ranges().zip(self.region.ranges()).zip(shape);
+            axes.all(|((tile, read), &length)| read.start <= tile.start && tile.end.min(length) <= read.end)
+        };
+        let blocks: Vec<&Block> = (self.blocks.iter().map(|&number| self.block(number)))
+            .filter(|block| block.checksum.is_some() && block.decoder.is_none())
+            .filter(|block| !block.chunk.region.is_within(shape) && is_read_whole(&block.chunk.region))
+            .collect();
+        let (mut one_thread, cost) =
+            (context.clone(), blocks.iter().map(|block| block.length as usize).sum());
+        one_thread.threads = NonZero::<usize>::MIN;
+        for_each(context, blocks.len(), cost, |_, number| verify(&one_thread, self.dataset, blocks[number]))
     }
 
     fn block(&self, number: usize) -> &'a Block {

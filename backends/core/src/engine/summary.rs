@@ -64,6 +64,14 @@ impl Summary {
     }
 }
 
+/// What bytes with the CRC-32 `checksum` add to that of a block in which `following` more bytes come after them.
+/// The exclusive or of the shares of all parts is the block's checksum, so parts can be written in any order.
+pub fn checksum_share(checksum: u32, following: u64) -> u32 {
+    let mut share = Hasher::new_with_initial(checksum);
+    share.combine(&Hasher::new_with_initial_len(0, following));
+    share.finalize()
+}
+
 fn scan<T: Element + Pod + PartialOrd, const LANES: usize>(
     bytes: &[u8],
     greatest: T,

@@ -164,7 +164,8 @@ fn a_damaged_chunk_fails_only_the_slices_that_meet_it() -> Outcome {
     let place = bytes.windows(8).position(|word| word == field[[41, 7]].to_le_bytes()).ok_or("not found")?;
     bytes[place] ^= 1;
     std::fs::write(&path, bytes)?;
-    let component = Series::open(&path)?.iteration(0)?.component("meshes/f")?;
+    // Our own checksum would notice first.
+    let component = Options::new().checksums(false).open(&path)?.iteration(0)?.component("meshes/f")?;
     assert_eq!(component.load_chunk::<f64>([0..32, 0..64])?, field.slice(s![..32, ..]).into_dyn());
     let error = component.load::<f64>().err().ok_or("no error")?;
     assert!(matches!(error, Error::Damaged { .. }) && error.to_string().contains("Fletcher"), "{error}");

@@ -1,4 +1,4 @@
-//! Our record of the boxes that were written to a dataset, and the value that marks its other cells.
+//! Our record of the boxes that were written to a dataset and of its checksums, and the value that marks its other cells.
 //!
 //! A ledger lies in file space that no HDF5 object owns. The dataset's comment points to it, which neither h5py
 //! nor openPMD-api shows as an attribute or a child.
@@ -6,6 +6,8 @@
 use std::fmt;
 
 use openpmd_core::{Chunk, Datatype, Dims, Region, Result, Scalar, Storage, ValueRange};
+
+use crate::library::StoredChunk;
 
 const PREFIX: &str = "openPMD written boxes 1:";
 
@@ -35,18 +37,15 @@ impl Pointer {
         })
     }
 
-    /// The boxes; none if the ledger is not there, as when the dataset was copied from another file.
-    pub(crate) fn load(
-        &self,
-        file: &dyn Storage,
-        datatype: Datatype,
-        rank: usize,
-    ) -> Result<Option<Vec<Chunk>>> {
+    /// None if the ledger is not there, as when the dataset was copied from another file.
+    pub(crate) fn load(&self, file: &dyn Storage, datatype: Datatype, rank: usize) -> Result<Option<Ledger>> {
         if file.require(self.address.saturating_add(self.length)).is_err() {
             return Ok(None);
         }
         let ledger = file.read_vec(self.address, self.length)?;
-        Ok((crc32fast::hash(&ledger) == self.checksum).then(|| decode(&ledger, datatype, rank)).flatten())
+        Ok((crc32fast::hash(&ledger) == self.checksum)
+            .then(|| Ledger::decode(&ledger, datatype, rank))
+            .flatten())
     }
 }
 
@@ -56,36 +55,73 @@ impl fmt::Display for Pointer {
     }
 }
 
-pub(crate) fn encode(boxes: &[Chunk], datatype: Datatype, rank: usize) -> Vec<u8> {
-    let mut ledger = vec![rank as u8, datatype.size() as u8];
-    for chunk in boxes {
-        ledger.extend(bytemuck::cast_slice(chunk.region.offset()));
-        ledger.extend(bytemuck::cast_slice(chunk.region.extent()));
-        ledger.extend(chunk.writer.unwrap_or(UNKNOWN_WRITER).to_le_bytes());
-        ledger.push(chunk.range.is_some().into());
-        for bound in chunk.range.map_or([Scalar::zero(datatype); 2], |range| [range.min(), range.max()]) {
-            ledger.extend(bound.as_bytes());
-        }
-    }
-    ledger
+pub(crate) struct Ledger {
+    /// In the order of writing.
+    pub(crate) boxes: Vec<Chunk>,
+    /// The [`index_checksum`] of a chunked dataset.
+    pub(crate) index_checksum: u32,
+    /// A contiguous dataset is checked in slabs of this many rows. The last is padded to that length.
+    pub(crate) rows_per_checksum: usize,
+    /// The CRC-32 of the stored bytes of each chunk or slab, in C order. Empty if checksums were off.
+    pub(crate) checksums: Vec<u32>,
 }
 
-fn decode(ledger: &[u8], datatype: Datatype, rank: usize) -> Option<Vec<Chunk>> {
-    let size = datatype.size();
-    let entries = ledger.strip_prefix(&[rank as u8, size as u8])?.chunks_exact(16 * rank + 5 + 2 * size);
-    let chunk = |entry: &[u8]| {
-        let (corners, rest) = entry.split_at(16 * rank);
-        let numbers: Dims = corners.as_chunks().0.iter().map(|word| usize::from_le_bytes(*word)).collect();
-        let (writer, rest) = rest.split_first_chunk()?;
-        let (&has_range, bounds) = rest.split_first()?;
-        let [min, max] = [0, size].map(|start| Scalar::from_bytes(datatype, &bounds[start..]));
-        Some(Chunk {
-            region: Region::new(&numbers[..rank], &numbers[rank..]),
-            writer: Some(u32::from_le_bytes(*writer)).filter(|&writer| writer != UNKNOWN_WRITER),
-            range: ValueRange::new(min, max).filter(|_| has_range != 0),
+impl Ledger {
+    pub(crate) fn encode(&self, datatype: Datatype, rank: usize) -> Vec<u8> {
+        let mut bytes = vec![rank as u8, datatype.size() as u8];
+        bytes.extend(self.index_checksum.to_le_bytes());
+        bytes.extend(self.rows_per_checksum.to_le_bytes());
+        bytes.extend(self.checksums.len().to_le_bytes());
+        bytes.extend(bytemuck::cast_slice(&self.checksums));
+        for chunk in &self.boxes {
+            bytes.extend(bytemuck::cast_slice(chunk.region.offset()));
+            bytes.extend(bytemuck::cast_slice(chunk.region.extent()));
+            bytes.extend(chunk.writer.unwrap_or(UNKNOWN_WRITER).to_le_bytes());
+            bytes.push(chunk.range.is_some().into());
+            for bound in chunk.range.map_or([Scalar::zero(datatype); 2], |range| [range.min(), range.max()]) {
+                bytes.extend(bound.as_bytes());
+            }
+        }
+        bytes
+    }
+
+    fn decode(bytes: &[u8], datatype: Datatype, rank: usize) -> Option<Self> {
+        let size = datatype.size();
+        let (index_checksum, rest) = bytes.strip_prefix(&[rank as u8, size as u8])?.split_first_chunk()?;
+        let (rows, rest) = rest.split_first_chunk()?;
+        let (count, rest) = rest.split_first_chunk()?;
+        let (checksums, rest) = rest.split_at_checked(usize::from_le_bytes(*count).checked_mul(4)?)?;
+        let entries = rest.chunks_exact(16 * rank + 5 + 2 * size);
+        let chunk = |entry: &[u8]| {
+            let (corners, rest) = entry.split_at(16 * rank);
+            let numbers: Dims =
+                corners.as_chunks().0.iter().map(|word| usize::from_le_bytes(*word)).collect();
+            let (writer, rest) = rest.split_first_chunk()?;
+            let (&has_range, bounds) = rest.split_first()?;
+            let [min, max] = [0, size].map(|start| Scalar::from_bytes(datatype, &bounds[start..]));
+            Some(Chunk {
+                region: Region::new(&numbers[..rank], &numbers[rank..]),
+                writer: Some(u32::from_le_bytes(*writer)).filter(|&writer| writer != UNKNOWN_WRITER),
+                range: ValueRange::new(min, max).filter(|_| has_range != 0),
+            })
+        };
+        Some(Self {
+            boxes: entries.remainder().is_empty().then(|| entries.map(chunk).collect::<Option<_>>())??,
+            index_checksum: u32::from_le_bytes(*index_checksum),
+            rows_per_checksum: Some(usize::from_le_bytes(*rows)).filter(|&rows| rows > 0)?,
+            checksums: checksums.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect(),
         })
-    };
-    entries.remainder().is_empty().then(|| entries.map(chunk).collect())?
+    }
+}
+
+/// Covers what HDF5's index says about the chunks, which come in C order. That has no checksum of its own.
+pub(crate) fn index_checksum(chunks: &[StoredChunk]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    for StoredChunk { origin, place, skipped_filters } in chunks {
+        hasher.update(bytemuck::cast_slice(origin));
+        hasher.update(bytemuck::bytes_of(&[place.start, place.end, u64::from(*skipped_filters)]));
+    }
+    hasher.finalize()
 }
 
 /// What unwritten cells hold: a NaN or an extreme integer, with bits that no program is likely to write. A zero

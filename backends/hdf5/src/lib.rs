@@ -4,6 +4,7 @@
 //! Values move by file address, on all cores and outside the library's lock. When writing, they go out first,
 //! and the library is told at the commit where they lie. `docs/hdf5.md` describes what is stored.
 
+mod digest;
 mod filters;
 mod grid;
 mod image;

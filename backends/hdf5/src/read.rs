@@ -10,7 +10,8 @@ use std::sync::{Arc, OnceLock};
 
 use openpmd_core::{Attributes, Context, Dataset, Error, MAX_DEPTH, Node, Reader, Result};
 
-use self::source::Source;
+use self::source::{Open, Source};
+use crate::digest;
 use crate::library::{Object, Outcome};
 
 pub(crate) struct Hdf5Reader(Arc<Hdf5Node>);
@@ -18,7 +19,7 @@ pub(crate) struct Hdf5Reader(Arc<Hdf5Node>);
 impl Hdf5Reader {
     pub(crate) fn open(path: &Path, context: &Context) -> Result<Self> {
         let source = Source::new(path, context);
-        let root = source.with("/", |open| Hdf5Node::new(&source, "/", &open.file.object("/")?))?;
+        let root = source.with("/", |open| Hdf5Node::new(&source, open, "/", &open.file.object("/")?))?;
         Ok(Self(Arc::new(root)))
     }
 }
@@ -43,11 +44,20 @@ struct Hdf5Node {
 }
 
 impl Hdf5Node {
-    fn new(source: &Arc<Source>, path: &str, object: &Object) -> Outcome<Self> {
+    fn new(source: &Arc<Source>, open: &Open, path: &str, object: &Object) -> Outcome<Self> {
+        let attributes = object.attributes(path)?;
+        if open.trusted_from.is_some()
+            && digest::split(&object.comment()?)
+                .1
+                .is_some_and(|digest| digest != digest::checksum(&attributes))
+            && open.vouches_for(object)?
+        {
+            return Err("its attributes fail their checksum".into());
+        }
         Ok(Self {
             source: source.clone(),
             path: path.into(),
-            attributes: object.attributes(path)?,
+            attributes,
             is_group: object.is_group(),
             is_dataset: object.is_dataset(),
             table: OnceLock::new(),
@@ -80,7 +90,7 @@ impl Node for Hdf5Node {
         }
         self.source.with(&path, |open| {
             let Some(object) = open.file.find(&path)? else { return Ok(None) };
-            Ok(Some(Arc::new(Self::new(&self.source, &path, &object)?) as Arc<dyn Node>))
+            Ok(Some(Arc::new(Self::new(&self.source, open, &path, &object)?) as Arc<dyn Node>))
         })
     }
 

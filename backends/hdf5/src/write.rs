@@ -10,13 +10,13 @@ mod describe;
 mod spool;
 mod values;
 
-use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 
+use openpmd_core::disk::WriterLock;
 use openpmd_core::{
-    Attribute, Backend, Commits, Context, DataFile, DatasetId, DatasetSpec, Destination, Entry, Error,
-    IoContext, Piece, Probe, RemotePiece, Result, ValueRange, Writer,
+    Attribute, Backend, Commits, Context, DataFile, DatasetId, DatasetSpec, Delivery, Destination, Entry,
+    Error, Piece, Probe, RemotePiece, Result, ValueRange, Writer,
 };
 
 use self::values::Values;
@@ -31,8 +31,7 @@ const MAX_NAME: usize = 65_000;
 
 pub(crate) struct Hdf5Writer {
     file: Arc<DataFile>,
-    /// Keeps other writers out. The system releases it if this one dies.
-    _lock: Option<File>,
+    _lock: Option<WriterLock>,
     /// The bytes that are committed, the seal included; 0 until the first commit.
     length: u64,
     /// No other program has had the file open for writing since the ledgers from this address on were stored.
@@ -43,20 +42,20 @@ pub(crate) struct Hdf5Writer {
 
 impl Hdf5Writer {
     pub(crate) fn create(path: &Path, commits: Commits, context: &Context) -> Result<Self> {
-        refuse_steps(path, commits)?;
-        let handle = File::options().read(true).write(true).create_new(true).open(path).at(path)?;
+        commits.refuse_steps(path, "HDF5")?;
+        context.disk().create_file(path)?;
         let file = Arc::new(DataFile::writable(path.into(), context));
         if commits == Commits::Single {
             return Ok(Self::new(file, None, 0, 0, context));
         }
-        let lock = lock(handle, path)?;
+        let lock = WriterLock::admitting_readers(path)?;
         file.write_at(0, &UNFINISHED)?;
         Ok(Self::new(file, Some(lock), 0, 0, context))
     }
 
     pub(crate) fn append(path: &Path, commits: Commits, context: &Context) -> Result<Self> {
-        refuse_steps(path, commits)?;
-        let lock = Some(lock(File::options().read(true).write(true).open(path).at(path)?, path)?);
+        commits.refuse_steps(path, "HDF5")?;
+        let lock = Some(WriterLock::admitting_readers(path)?);
         let file = Arc::new(DataFile::writable(path.into(), context));
         if Hdf5.probe(path)? == Probe::Unfinished {
             file.write_at(0, &UNFINISHED)?;
@@ -73,7 +72,7 @@ impl Hdf5Writer {
 
     fn new(
         file: Arc<DataFile>,
-        lock: Option<File>,
+        lock: Option<WriterLock>,
         length: u64,
         trusted_from: u64,
         context: &Context,
@@ -95,12 +94,14 @@ impl Hdf5Writer {
         if self.file.revision()?.0 > length {
             self.file.set_length(length)?;
         }
+        self.file.settle()?;
         // From here on the superblock may refer to the new bytes, so they stay whatever happens.
         self.length = length;
         // Readers in this process wait, and so never see some of the patches without the others.
         library::locked(|| {
             patches.iter().try_for_each(|(address, bytes)| self.file.write_at(*address, bytes))
-        })
+        })?;
+        self.file.settle()
     }
 }
 
@@ -119,6 +120,10 @@ impl Writer for Hdf5Writer {
 
     fn place(&mut self, dataset: DatasetId, pieces: &[RemotePiece]) -> Result<Option<Vec<Vec<Destination>>>> {
         self.values.place(dataset, pieces)
+    }
+
+    fn delivered(&mut self, deliveries: &[Delivery]) {
+        self.values.delivered(deliveries);
     }
 
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>> {
@@ -146,25 +151,6 @@ impl Writer for Hdf5Writer {
     fn close(self: Box<Self>) -> Result<()> {
         Ok(())
     }
-}
-
-fn refuse_steps(path: &Path, commits: Commits) -> Result<()> {
-    if commits == Commits::Steps {
-        let reason =
-            "HDF5 has no steps, so it cannot be variable-based; use the group-based or file-based encoding";
-        return Err(Error::unsupported(path.display(), reason));
-    }
-    Ok(())
-}
-
-/// The HDF5 library takes this lock too: shared to read and exclusive to write. Holding it shared, once we have
-/// had it alone, admits other readers and no writer.
-fn lock(file: File, path: &Path) -> Result<File> {
-    // Other failures mean that the file system has no locks, as many parallel ones do not.
-    if let Err(TryLockError::WouldBlock) = file.try_lock().and_then(|()| file.try_lock_shared()) {
-        return Err(Error::invalid_use(path.display(), "another writer, or an HDF5 reader, has it open"));
-    }
-    Ok(file)
 }
 
 pub(crate) fn check_attribute(object: &str, name: &str, value: &Attribute) -> Result<()> {

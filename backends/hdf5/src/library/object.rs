@@ -11,6 +11,11 @@ use hdf5_sys::h5i::{H5I_type_t, H5Iget_file_id, H5Iget_type, hid_t};
 use hdf5_sys::h5l::{H5Lexists, H5Literate};
 use hdf5_sys::h5o::{H5Oget_comment, H5Oopen};
 use hdf5_sys::h5p::H5P_DEFAULT;
+#[cfg(not(hdf5_1_12))]
+use hdf5_sys::h5r::H5R_OBJECT as OBJECT;
+#[cfg(hdf5_1_12)]
+use hdf5_sys::h5r::H5R_OBJECT1 as OBJECT;
+use hdf5_sys::h5r::H5Rcreate;
 
 use super::file::Settings;
 use super::{Id, Outcome, c_string, check, locked};
@@ -48,6 +53,16 @@ impl Object {
         locked(|| unsafe { H5Iget_type(self.0.0) })
     }
 
+    /// Where the object's header is, counted from the superblock.
+    pub(crate) fn address(&self) -> Outcome<u64> {
+        let mut address = 0u64;
+        // SAFETY: a reference to an object is its address, and the name is a C string.
+        locked(|| {
+            check(unsafe { H5Rcreate((&raw mut address).cast(), self.0.0, c".".as_ptr(), OBJECT, -1) })
+        })?;
+        Ok(address)
+    }
+
     /// The names of a group's links, in no order.
     pub(crate) fn links(&self) -> Outcome<Vec<String>> {
         let mut names = Vec::<CString>::new();
@@ -77,11 +92,18 @@ impl Object {
         .map(Self)
     }
 
-    /// The start of the object's comment; empty if it has none.
+    /// Empty if the object has none.
     pub(crate) fn comment(&self) -> Outcome<String> {
-        let mut text = [0u8; 128];
         // SAFETY: the library writes at most the given number of bytes.
-        locked(|| check(unsafe { H5Oget_comment(self.0.0, text.as_mut_ptr().cast(), text.len()) }))?;
+        let read = |text: &mut [u8]| {
+            locked(|| check(unsafe { H5Oget_comment(self.0.0, text.as_mut_ptr().cast(), text.len()) }))
+        };
+        let mut text = vec![0u8; 128];
+        let length = read(&mut text)? as usize;
+        if length >= text.len() {
+            text.resize(length + 1, 0);
+            read(&mut text)?;
+        }
         Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into())
     }
 

@@ -8,7 +8,7 @@ use openpmd_core::engine::lock;
 use openpmd_core::{Context, DataFile, Result};
 
 use crate::image::Image;
-use crate::library::{File, Outcome, locked};
+use crate::library::{File, Object, Outcome, locked};
 use crate::seal;
 
 /// Each costs the library over half a megabyte.
@@ -28,6 +28,15 @@ pub(super) struct Open {
     /// What the [`seal`] says.
     pub(super) trusted_from: Option<u64>,
     revision: (u64, SystemTime),
+}
+
+impl Open {
+    /// Whether an object is in this file, and no other program has had that open for writing since it was made.
+    pub(super) fn vouches_for(&self, object: &Object) -> Outcome<bool> {
+        let Some(trusted_from) = self.trusted_from else { return Ok(false) };
+        Ok(Arc::ptr_eq(&object.image()?, &self.image)
+            && (trusted_from == 0 || trusted_from <= object.address()?))
+    }
 }
 
 impl Source {

@@ -36,14 +36,14 @@ pub(super) fn build(source: &Arc<Source>, path: &str) -> Result<Dataset> {
             Ok(ledger) => ledger.flatten(),
             Err(error) => return Ok(Err(error)),
         };
-        let blocks =
-            tiles::find(source, &image, &object, &description, ledger.as_deref().unwrap_or_default())?;
-        let trusted_from = open.trusted_from.filter(|_| Arc::ptr_eq(&image, &open.image));
-        let origin = match (pointer, ledger) {
+        let is_current = pointer.is_some() && open.vouches_for(&object)?;
+        if is_current && ledger.is_none() {
+            return Err("its list of written boxes fails its checksum".into());
+        }
+        let blocks = tiles::find(source, &image, &object, &description, ledger.as_ref(), is_current)?;
+        let origin = match (pointer, ledger.map(|ledger| ledger.boxes)) {
             (None, _) => Origin::Foreign(description.fill),
-            (Some(pointer), Some(boxes)) if trusted_from.is_some_and(|from| from <= pointer.address) => {
-                Origin::Sealed(boxes)
-            }
+            (_, Some(boxes)) if is_current => Origin::Sealed(boxes),
             (Some(pointer), ledger) => Origin::Unsealed { ledger, full_volume: pointer.full_volume },
         };
         Ok(Ok((Stored { path: path.into(), datatype, shape: description.shape, blocks }, origin)))

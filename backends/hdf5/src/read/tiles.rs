@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use openpmd_core::{Block, Chunk, Context, Dataset, Decoder, Dims, Region, Result};
+use openpmd_core::{Block, Chunk, Context, Dataset, Decoder, Dims, Region, Result, volume};
 
 use super::source::Source;
 use crate::filters::Applied;
 use crate::grid::Grid;
 use crate::image::Image;
+use crate::ledger::{Ledger, index_checksum};
 use crate::library::{Description, Filter, Layout, Object, Outcome, StoredChunk};
 
 /// The library reads this many bytes of an unchunked dataset at a time, or more if that makes too many blocks.
@@ -19,14 +20,19 @@ const MAX_SLABS: usize = 1 << 16;
 /// Looking for a missing chunk takes as long as passing this many entries of the index, and back.
 const ENTRIES_PER_MISS: usize = 256;
 
-/// The blocks of a dataset of `image`. `expected` are boxes that probably meet all of its chunks.
+const MISFIT: &str = "its checksums do not fit its layout";
+
+/// The blocks of a dataset of `image`. If the `ledger` `is_current`, they are held against it, and get its checksums.
 pub(super) fn find(
     source: &Arc<Source>,
     image: &Image,
     object: &Object,
     description: &Description,
-    expected: &[Chunk],
+    ledger: Option<&Ledger>,
+    is_current: bool,
 ) -> Outcome<Vec<Block>> {
+    let (expected, current) = (ledger.map_or(&[][..], |ledger| &ledger.boxes), ledger.filter(|_| is_current));
+    let checked = current.filter(|ledger| !ledger.checksums.is_empty());
     let whole = Region::whole(&description.shape);
     let by_address = |region, place: Range<u64>| Block {
         chunk: Chunk { region, writer: None, range: None },
@@ -38,9 +44,14 @@ pub(super) fn find(
     };
     let library: Arc<dyn Decoder> = Arc::new(ThroughLibrary(source.clone()));
     let by_library = |region| Block { decoder: Some(library.clone()), ..by_address(region, 0..0) };
-    Ok(match &description.layout {
+    let mut blocks: Vec<Block> = match &description.layout {
         Layout::Contiguous(None) => Vec::new(),
-        Layout::Contiguous(Some(place)) if description.is_verbatim => vec![by_address(whole, place.clone())],
+        Layout::Contiguous(Some(place)) if description.is_verbatim => match checked {
+            Some(ledger) => slabs(description, place.start, ledger)?
+                .map(|(slab, place)| by_address(slab, place))
+                .collect(),
+            None => vec![by_address(whole, place.clone())],
+        },
         Layout::Contiguous(_) | Layout::Elsewhere => {
             let cells = (SLAB / description.datatype.size()).max(whole.volume() / MAX_SLABS);
             whole.slabs(cells.max(description.element_cells)).map(by_library).collect()
@@ -63,11 +74,49 @@ pub(super) fn find(
                 let decoder = (!own.filters.is_empty()).then(|| own.clone() as Arc<dyn Decoder>);
                 Some(Block { decoder, ..by_address(region, chunk.place) })
             };
-            stored_chunks(image, object, &grid, &whole, expected)?.into_iter().filter_map(block).collect()
+            let chunks = stored_chunks(image, object, &grid, &whole, expected)?;
+            if current.is_some_and(|ledger| ledger.index_checksum != index_checksum(&chunks)) {
+                return Err("its index of chunks fails its checksum".into());
+            }
+            chunks.into_iter().filter_map(block).collect()
         }
-    })
+    };
+    if let Some(ledger) = checked {
+        if blocks.len() != ledger.checksums.len() {
+            return Err(MISFIT.into());
+        }
+        blocks
+            .iter_mut()
+            .zip(&ledger.checksums)
+            .for_each(|(block, &checksum)| block.checksum = Some(checksum));
+    }
+    Ok(blocks)
 }
 
+/// The parts of a contiguous dataset at `start` that have checksums, with their addresses.
+fn slabs(
+    Description { shape, datatype, .. }: &Description,
+    start: u64,
+    ledger: &Ledger,
+) -> Outcome<impl Iterator<Item = (Region, Range<u64>)> + use<>> {
+    let (mut side, count) = (shape.clone(), ledger.checksums.len() as u64);
+    let rows = ledger.rows_per_checksum;
+    *side.first_mut().ok_or(MISFIT)? = rows;
+    let length = volume(&side).and_then(|cells| cells.checked_mul(datatype.size())).ok_or(MISFIT)? as u64;
+    if shape[0].div_ceil(rows) as u64 != count
+        || length.saturating_mul(count).checked_add(start.max(1)).is_none()
+    {
+        return Err(MISFIT.into());
+    }
+    Ok((0..count).map(move |number| {
+        let (mut slab, first) = (Region::whole(&side), number as usize * rows);
+        slab.set_range(0, first..first.saturating_add(rows));
+        (slab, start + number * length..start + (number + 1) * length)
+    }))
+}
+
+/// `expected` are boxes that probably meet all chunks.
+///
 /// In C order. HDF5 1.10 cannot list chunks in linear time, so they are looked up where that is cheaper.
 fn stored_chunks(
     image: &Image,

@@ -1,6 +1,7 @@
 //! A dataset of the commit in progress, and where its chunks lie. Nothing here moves values.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::ops::Range;
 
 use openpmd_core::engine::partition;
@@ -177,22 +178,25 @@ impl Layout {
         (1..=rows.end - rows.start).contains(&length).then(|| rows.start..rows.start + length)
     }
 
-    /// Once all values are written.
-    pub(super) fn finish(self, array: &Array, is_contiguous: bool) -> NewLayout {
-        if let Some(place) = self.contiguous_place(array).filter(|_| is_contiguous) {
-            return NewLayout::Contiguous(place);
-        }
+    /// Gives up the chunks, in C order, once all values are written.
+    pub(super) fn chunks(&mut self) -> Vec<StoredChunk> {
         let length = self.length as u64;
         let chunk =
             |(origin, start)| StoredChunk { origin, place: start..start + length, skipped_filters: 0 };
-        // Growing would show the padding of lossy chunks as values. The library allows a limit only if a chunk fits.
-        let chunk_fits = self.grid.side.iter().zip(&array.shape).all(|(side, length)| side <= length);
+        take(&mut self.placed).into_iter().map(chunk).chain(take(&mut self.filtered).into_values()).collect()
+    }
+
+    pub(super) fn finish(self, array: &Array, chunks: Vec<StoredChunk>, is_contiguous: bool) -> NewLayout {
+        if let Some(place) = self.contiguous_place(array).filter(|_| is_contiguous) {
+            return NewLayout::Contiguous(place);
+        }
         NewLayout::Chunked {
-            can_grow: !(array.is_lossy() && chunk_fits),
+            // Growing would show the padding of lossy chunks as values.
+            can_grow: !array.is_lossy(),
             filters: self.pipeline.map(|pipeline| pipeline.filters).unwrap_or_default(),
             side: self.grid.side,
             fill: hole_marker(array.datatype),
-            chunks: self.placed.into_iter().map(chunk).chain(self.filtered.into_values()).collect(),
+            chunks,
         }
     }
 }

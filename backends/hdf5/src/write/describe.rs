@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use openpmd_core::{Datatype, Dims, Entry, Error, Result};
 
+use crate::digest;
 use crate::image::Image;
 use crate::ledger::Pointer;
 use crate::library::{File, NewLayout, Object, Outcome, locked};
@@ -67,15 +68,22 @@ fn create(
     entry: &Entry<'_>,
     dataset: Option<&Placed>,
 ) -> Outcome<Object> {
-    let object = if let Some(Placed { datatype, shape, element_axes, layout, ledger }) = dataset {
-        let object = parent.create_dataset(image, name, *datatype, shape, *element_axes, layout)?;
-        object.set_comment(&ledger.to_string())?;
-        object
+    let object = if let Some(Placed { datatype, shape, element_axes, layout, .. }) = dataset {
+        parent.create_dataset(image, name, *datatype, shape, *element_axes, layout)?
     } else {
         parent.create_group(name)?
     };
-    entry.attributes.iter().try_for_each(|(name, value)| object.add_attribute(name, value))?;
+    annotate(&object, entry, dataset.map(|dataset| dataset.ledger.to_string()).unwrap_or_default())?;
     Ok(object)
+}
+
+/// Gives a new object its attributes and its comment.
+fn annotate(object: &Object, entry: &Entry<'_>, mut comment: String) -> Outcome<()> {
+    entry.attributes.iter().try_for_each(|(name, value)| object.add_attribute(name, value))?;
+    if digest::is_needed(entry.attributes) {
+        comment = digest::add_to(&comment, &object.attributes(entry.path)?);
+    }
+    if comment.is_empty() { Ok(()) } else { object.set_comment(&comment) }
 }
 
 /// Touches only the attributes that differ.

@@ -9,9 +9,10 @@ mod filtered;
 mod remote;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use openpmd_core::engine::{Buffer, Summary, View, lock, map, uncovered};
+use openpmd_core::engine::{Buffer, Summary, View, checksum_share, lock, map, uncovered};
 use openpmd_core::{
     Chunk, Chunking, Context, DataFile, DatasetId, DatasetSpec, Dims, Piece, Region, Result, Storage,
     ValueRange,
@@ -22,7 +23,7 @@ use super::array::{Array, Layout};
 use super::chunking;
 use super::describe::Placed;
 use super::spool::{BATCH, Spool};
-use crate::ledger::{self, Pointer, hole_marker};
+use crate::ledger::{self, Ledger, Pointer, hole_marker};
 
 /// The most bytes that wait for one dataset's chunks to be chosen, and for those of all.
 const MAX_WAITING: usize = 2 << 20;
@@ -42,6 +43,10 @@ pub(super) struct Values {
     assembling: BTreeMap<(DatasetId, Dims), Assembly>,
     assembling_bytes: usize,
     filtered: Filtered,
+    /// The CRC-32 of each stored chunk, or the shares that it has so far, by its address. Empty if checksums are off.
+    checksums: BTreeMap<u64, u32>,
+    /// For the chunks that ranks write to, the end of each by its address.
+    shared: BTreeMap<u64, u64>,
     /// Counts the parts that were put into assemblies.
     clock: u64,
 }
@@ -68,6 +73,8 @@ struct Direct<'a> {
     dataset: DatasetId,
     /// The written box that they are part of.
     number: usize,
+    /// The addresses of their chunk.
+    chunk: Range<u64>,
     address: u64,
     values: View<'a>,
 }
@@ -83,6 +90,8 @@ impl Values {
             assembling: BTreeMap::new(),
             assembling_bytes: 0,
             filtered: Filtered::default(),
+            checksums: BTreeMap::new(),
+            shared: BTreeMap::new(),
             clock: 0,
         }
     }
@@ -100,6 +109,7 @@ impl Values {
         if self.datasets[dataset].array.is_lossy() {
             // Only compressing tells what readers will get.
             self.lay_out(dataset, true)?;
+            self.fit_chunks(dataset)?;
             self.flush_filtered(|other| other == dataset)?;
         }
         Ok(self.datasets[dataset].array.written.iter().map(|chunk| chunk.range).collect())
@@ -144,6 +154,7 @@ impl Values {
         let mut forms = Vec::with_capacity(self.datasets.len());
         for dataset in 0..self.datasets.len() {
             self.lay_out(dataset, true)?;
+            self.fit_chunks(dataset)?;
             let Pending { array, layout: Some(layout), .. } = &self.datasets[dataset] else { continue };
             let is_full = array.is_full();
             let is_contiguous = (is_full || array.options.chunking == Chunking::None)
@@ -160,15 +171,23 @@ impl Values {
 
         let mut placed = Vec::with_capacity(forms.len());
         for (pending, (is_full, is_contiguous)) in std::mem::take(&mut self.datasets).into_iter().zip(forms) {
-            let Pending { array, layout: Some(layout), .. } = pending else { continue };
-            let bytes = ledger::encode(&array.written, array.datatype, array.shape.len());
+            let Pending { mut array, layout: Some(mut layout), .. } = pending else { continue };
+            let (rows, chunks) = (layout.grid.side[0], layout.chunks());
+            let checksums = chunks.iter().map(|chunk| self.checksums.get(&chunk.place.start).copied());
+            let ledger = Ledger {
+                index_checksum: if is_contiguous { 0 } else { ledger::index_checksum(&chunks) },
+                checksums: checksums.collect::<Option<_>>().unwrap_or_default(),
+                rows_per_checksum: rows,
+                boxes: std::mem::take(&mut array.written),
+            };
+            let bytes = ledger.encode(array.datatype, array.shape.len());
             let (address, mut buffer) =
                 (self.spool.reserve(bytes.len() as u64, 1)?, Buffer::new(bytes.len())?);
             buffer.copy_from_slice(&bytes);
             self.spool.push(address, buffer)?;
             let full_volume = if is_full { Region::whole(&array.shape).volume() } else { 0 };
             placed.push(Placed {
-                layout: layout.finish(&array, is_contiguous),
+                layout: layout.finish(&array, chunks, is_contiguous),
                 ledger: Pointer::new(address, &bytes, full_volume),
                 datatype: array.datatype,
                 element_axes: array.options.element_axes,
@@ -220,9 +239,10 @@ impl Values {
             if part == chunk && layout.length >= WORTH_A_WRITE && !is_open && !is_placed {
                 let (start, size) = (layout.place(&key.1, &mut self.spool)?, values.datatype().size());
                 let whole = Region::whole(chunk.extent());
+                let place = start..start + layout.length as u64;
                 direct.extend(whole.slabs(BATCH as usize / size).map(|slab| {
                     let address = start + (slab.first_cell_in(&whole) * size) as u64;
-                    Direct { dataset, number, address, values: values.part(&slab) }
+                    Direct { dataset, number, chunk: place.clone(), address, values: values.part(&slab) }
                 }));
                 continue;
             }
@@ -241,16 +261,20 @@ impl Values {
         let bytes = direct.iter().map(|part| part.values.packed_length()).sum();
         // The file takes one write at a time. Meanwhile the other threads gather and summarise.
         let (file, turn) = (&self.spool.file, Mutex::new(()));
-        let ranges = map(&self.context, direct.len(), bytes, |_, position| {
+        let summaries = map(&self.context, direct.len(), bytes, |_, position| {
             let Direct { address, values, .. } = &direct[position];
             values.with_packed(|bytes| {
-                let range = Summary::of(values.datatype(), bytes, false).range;
+                let summary = Summary::of(values.datatype(), bytes, self.context.checksums);
                 let _turn = lock(&turn);
-                file.write_at(*address, bytes).map(|()| range)
+                file.write_at(*address, bytes).map(|()| summary)
             })
         })?;
-        for (part, range) in direct.drain(..).zip(ranges) {
-            self.datasets[part.dataset].array.include(part.number, range);
+        for (part, summary) in direct.drain(..).zip(summaries) {
+            self.datasets[part.dataset].array.include(part.number, summary.range);
+            if let Some(checksum) = summary.checksum() {
+                let following = part.chunk.end - part.address - part.values.packed_length() as u64;
+                *self.checksums.entry(part.chunk.start).or_default() ^= checksum_share(checksum, following);
+            }
         }
         Ok(())
     }
@@ -320,6 +344,9 @@ impl Values {
         }
         self.assembling_bytes -= assembly.bytes.len();
         let address = layout.place(origin, &mut self.spool)?;
+        if self.context.checksums {
+            self.checksums.insert(address, crc32fast::hash(&assembly.bytes));
+        }
         self.spool.push(address, assembly.bytes)
     }
 

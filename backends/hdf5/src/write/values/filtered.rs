@@ -16,7 +16,8 @@ use super::{MAX_ASSEMBLING, Pending, Values};
 use crate::filters::{Applied, Encoded, Pipeline};
 use crate::ledger::hole_marker;
 use crate::library::StoredChunk;
-use crate::write::array::Array;
+use crate::write::array::{Array, Layout};
+use crate::write::chunking::Choice;
 
 /// The bytes that are filtered at a time, for each thread. More would leave the cache; with fewer, threads would
 /// often wait for the last.
@@ -115,6 +116,33 @@ impl Values {
         });
         let keys = in_memory.keys().chain(in_scratch.keys()).chain(outgrown.map(|(key, _)| key));
         self.filter_chunks(keys.filter(|key| wanted(key.0)).cloned().collect())
+    }
+
+    /// Shortens the chunks of a lossy dataset that has not grown to their length, since HDF5 lets it have fixed axes
+    /// only if a chunk fits. No such chunk is complete, so none is stored yet.
+    pub(super) fn fit_chunks(&mut self, dataset: DatasetId) -> Result<()> {
+        let Pending { array, layout: Some(layout), .. } = &self.datasets[dataset] else { return Ok(()) };
+        let (old, datatype) = (layout.grid.side.clone(), array.datatype);
+        let side: Dims =
+            old.iter().zip(&array.shape).map(|(&side, &length)| side.min(length.max(1))).collect();
+        if !array.is_lossy() || side == old {
+            return Ok(());
+        }
+        let fitted = Layout::new(array, &Choice::Tiles(side.clone()), &mut self.spool)?;
+        let keys = self.filtered.in_memory.keys().chain(self.filtered.in_scratch.keys());
+        for key in keys.filter(|key| key.0 == dataset).cloned().collect::<Vec<_>>() {
+            let was_in_memory = self.filtered.in_memory.contains_key(&key);
+            let ((progress, bytes), mut cut) = (self.take_chunk(&key, false)?, Buffer::new(fitted.length)?);
+            View::from_bytes(&bytes, datatype, &old, &side).pack_into(&mut cut);
+            if was_in_memory {
+                self.filtered.memory += footprint(&cut);
+                self.filtered.in_memory.insert(key, (progress, cut));
+            } else {
+                self.filtered.put_aside(self.spool.file.path(), key, progress, &cut)?;
+            }
+        }
+        self.datasets[dataset].layout = Some(fitted);
+        Ok(())
     }
 
     /// Even large chunks come one for each thread, as far as memory allows.
@@ -224,10 +252,11 @@ impl Values {
         let (context, path) = (&self.context, self.spool.file.path());
         let results = map(context, jobs.len(), cost, |_, position| {
             let job = &jobs[position];
-            job.run(context).map_err(|error| error.at(path, &job.array.path))
+            let (encoded, ranges) = job.run(context).map_err(|error| error.at(path, &job.array.path))?;
+            Ok((context.checksums.then(|| crc32fast::hash(&encoded.bytes)), encoded, ranges))
         })?;
         drop(jobs);
-        for ((dataset, origin), (encoded, ranges)) in keys.into_iter().zip(results) {
+        for ((dataset, origin), (checksum, encoded, ranges)) in keys.into_iter().zip(results) {
             let Pending { array, layout: Some(layout), .. } = &mut self.datasets[dataset] else { continue };
             for (number, range) in ranges {
                 array.include(number, range);
@@ -236,6 +265,7 @@ impl Values {
             let start = self.spool.reserve(bytes.len() as u64, 1)?;
             let place = start..start + bytes.len() as u64;
             layout.filtered.insert(origin.clone(), StoredChunk { origin, place, skipped_filters });
+            self.checksums.extend(checksum.map(|checksum| (start, checksum)));
             self.spool.push(start, bytes)?;
         }
         Ok(())

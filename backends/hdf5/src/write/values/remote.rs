@@ -4,10 +4,14 @@
 
 use std::collections::BTreeMap;
 
-use openpmd_core::{Chunk, DatasetId, Destination, Dims, Region, RemotePiece, Result, Storage};
+use openpmd_core::engine::{View, checksum_share};
+use openpmd_core::{
+    Chunk, DatasetId, Datatype, Delivery, Destination, Dims, Region, RemotePiece, Result, Storage,
+};
 
 use super::Values;
 use crate::grid::Grid;
+use crate::ledger::hole_marker;
 use crate::write::array::{Array, Layout};
 use crate::write::chunking::{self, Choice};
 
@@ -44,8 +48,8 @@ impl Values {
             return Ok(None);
         };
         let (Choice::Rows(side) | Choice::Tiles(side)) = &choice;
-        let (grid, element) = (Grid::new(side.clone()), array.datatype.size());
-        let unfilled = unfilled_chunks(array, &grid, matches!(choice, Choice::Rows(_)));
+        let (grid, datatype) = (Grid::new(side.clone()), array.datatype);
+        let unfilled = unfilled_chunks(array, &grid);
         pending.layout = Some(Layout::new(array, &choice, &mut self.spool)?);
 
         // These get the marker in every cell, before the ranks write theirs over it.
@@ -57,20 +61,47 @@ impl Values {
         self.spool.drain()?;
 
         let Some(layout) = &mut self.datasets[dataset].layout else { return Ok(None) };
+        let wants_checksum = self.context.checksums;
         let mut destinations = vec![Vec::new(); pieces.len()];
         for (RemotePiece { region, .. }, destinations) in pieces.iter().zip(&mut destinations) {
             for (chunk, part) in parts(&grid, region) {
                 let address = layout.place(&chunk.offset().into(), &mut self.spool)?;
+                let position = address + (part.first_cell_in(&chunk) * datatype.size()) as u64;
+                self.shared.insert(address, address + layout.length as u64);
+                // An unfilled chunk has the checksum of markers, and this part will replace some.
+                if let Some(checksum) = self.checksums.get_mut(&address) {
+                    *checksum ^= share_of_markers(datatype, &chunk, &part)?;
+                }
                 destinations.push(Destination {
                     part: part.relative_to(region),
                     file: self.spool.file.path().into(),
-                    position: address + (part.first_cell_in(&chunk) * element) as u64,
+                    position,
+                    wants_checksum,
                     outer: grid.side.clone(),
                 });
             }
         }
         Ok(Some(destinations))
     }
+
+    /// See [`Writer::delivered`](openpmd_core::Writer::delivered).
+    pub(in crate::write) fn delivered(&mut self, deliveries: &[Delivery]) {
+        for delivery in deliveries {
+            if let Some((&chunk, &end)) = self.shared.range(..=delivery.position).next_back() {
+                *self.checksums.entry(chunk).or_default() ^=
+                    checksum_share(delivery.checksum, end - delivery.end);
+            }
+        }
+    }
+}
+
+/// What a `part` that holds hole markers adds to the checksum of its `chunk`.
+fn share_of_markers(datatype: Datatype, chunk: &Region, part: &Region) -> Result<u32> {
+    let (run, size) = (part.volume() / runs(part, chunk.extent()), datatype.size());
+    let (marker, cells) = (hole_marker(datatype), [run]);
+    let of_run = View::repeat(&marker, &cells).with_packed(|bytes| Ok(crc32fast::hash(bytes)))?;
+    let following = |slab: Region| ((chunk.volume() - slab.first_cell_in(chunk) - run) * size) as u64;
+    Ok(part.slabs(run).fold(0, |share, slab| share ^ checksum_share(of_run, following(slab))))
 }
 
 /// None if sending the values to rank 0 is faster.
@@ -107,20 +138,15 @@ fn parts(grid: &Grid, region: &Region) -> impl Iterator<Item = (Region, Region)>
     })
 }
 
-/// The first cells of the chunks that the disjoint written boxes meet but do not fill. A contiguous dataset has
-/// no cells beyond its shape.
-fn unfilled_chunks(array: &Array, grid: &Grid, is_contiguous: bool) -> Vec<Dims> {
+/// The first cells of the chunks that the disjoint written boxes meet but do not fill.
+fn unfilled_chunks(array: &Array, grid: &Grid) -> Vec<Dims> {
     let mut cells = BTreeMap::<Region, usize>::new();
     for (chunk, part) in array.written.iter().flat_map(|written| parts(grid, &written.region)) {
         *cells.entry(chunk).or_default() += part.volume();
     }
-    let whole = Region::whole(&array.shape);
-    let capacity = |chunk: &Region| {
-        chunk.intersection(&whole).filter(|_| is_contiguous).as_ref().unwrap_or(chunk).volume()
-    };
     cells
         .iter()
-        .filter(|&(chunk, &cells)| cells < capacity(chunk))
+        .filter(|&(chunk, &cells)| cells < chunk.volume())
         .map(|(chunk, _)| chunk.offset().into())
         .collect()
 }

@@ -1,6 +1,7 @@
 //! ZFP, as a bare bit stream for one packed array of one to four axes.
 
 pub mod axes;
+mod coarse;
 mod fidelity;
 mod header;
 
@@ -115,7 +116,11 @@ impl Zfp {
         let mut words = Buffer::new(stored.len().next_multiple_of(WORD))?;
         words[..stored.len()].copy_from_slice(stored);
         words[stored.len()..].fill(0);
-        let length = with_scalar!(self.field.scalar_type, decode(self, bytemuck::cast_slice(&words), values));
+        let length = if coarse::suits(self) {
+            coarse::decode(self, bytemuck::cast_slice(&words), bytemuck::cast_slice_mut(values))
+        } else {
+            with_scalar!(self.field.scalar_type, decode(self, bytemuck::cast_slice(&words), values))
+        };
         length
             .filter(|&length| length <= words.len())
             .map(|length| length / WORD)

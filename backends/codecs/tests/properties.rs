@@ -6,6 +6,7 @@ use openpmd_codecs::blosc::{self, Blosc};
 use openpmd_codecs::zfp::Zfp;
 use openpmd_codecs::{Result, bzip2, deflate, shuffle, zstd};
 use openpmd_core::{BloscCompressor, Context, Datatype, Element, Shuffle, ZfpMode};
+use zfp_rs::{ZfpBitStream, ZfpConfig, ZfpField, ZfpFieldMut};
 
 /// Noise, runs, and repeats from near and far.
 fn bytes(rng: &mut Rng, length: usize) -> Vec<u8> {
@@ -153,6 +154,40 @@ fn check_lossy<T: Element + Pod + Into<f64>>(narrow: fn(f64) -> T, exponents: i3
 fn lossy_zfp_keeps_its_accuracy_and_its_range() {
     check_lossy::<f32>(|value| value as f32, 127, 24);
     check_lossy::<f64>(|value| value, 980, 53);
+}
+
+#[test]
+fn volumes_of_doubles_decode_to_the_same_bits_as_with_the_library_alone() {
+    let mut rng = Rng::with_seed(6);
+    for case in 0..1500 {
+        let [depth, height, width] = [(); 3].map(|()| rng.usize(2..10));
+        let exponent = [rng.i32(-20..20), rng.i32(-1000..-940), rng.i32(990..1020)][case % 3];
+        let mut values: Vec<f64> = (0..depth * height * width)
+            .map(|cell| {
+                f64::from(u8::from(cell / 90 != 1)) * (rng.f64() - 0.4) * 2f64.powi(exponent - rng.i32(0..4))
+            })
+            .collect();
+        let (tolerance, bits) = (2f64.powi(exponent) * 0.5f64.powi(rng.i32(-10..24)), rng.u32(1..34));
+        let (mode, config) = if rng.bool() {
+            (ZfpMode::Accuracy(tolerance), ZfpConfig::fixed_accuracy(tolerance))
+        } else {
+            (ZfpMode::Precision(bits), ZfpConfig::fixed_precision(bits))
+        };
+        let mut stream = ZfpBitStream::new(1 << 16).unwrap();
+        let length =
+            stream.compress(&config, &ZfpField::new(&values, [width, height, depth]).unwrap()).unwrap();
+        let stored = stream.as_bytes().to_vec();
+        stream.rewind();
+        stream
+            .decompress(&config, &mut ZfpFieldMut::new(&mut values, [width, height, depth]).unwrap())
+            .unwrap();
+
+        let zfp = Zfp::new(mode, Datatype::F64, &[depth, height, width]).unwrap();
+        let mut decoded = vec![f64::NAN; values.len()];
+        assert_eq!(8 * zfp.decompress(&stored, cast_slice_mut(&mut decoded)).unwrap(), length);
+        assert!(cast_slice::<f64, u64>(&decoded) == cast_slice::<f64, u64>(&values), "case {case}, {mode:?}");
+        assert!(zfp.decompress(&stored[..length - 8], cast_slice_mut(&mut decoded)).is_err());
+    }
 }
 
 #[test]

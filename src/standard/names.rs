@@ -36,6 +36,11 @@ pub(crate) const UNIT_DIMENSION: &str = "unitDimension";
 pub(crate) const TIME_OFFSET: &str = "timeOffset";
 pub(crate) const UNIT_SI: &str = "unitSI";
 
+/// On a mesh, in openPMD 2.0: the dimension of each axis.
+pub(crate) const GRID_UNIT_DIMENSION: &str = "gridUnitDimension";
+/// On a refinement level: for each axis, how many cells make up one of the level below.
+pub(crate) const REFINEMENT_RATIO: &str = "refinementRatio";
+
 /// The attributes that stand for the data of a constant component.
 pub(crate) const VALUE: &str = "value";
 pub(crate) const SHAPE: &str = "shape";

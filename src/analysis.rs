@@ -1,1 +1,3 @@
 //! Answers to analysts' questions, built on the read handles and the block table.
+
+pub(crate) mod fields;

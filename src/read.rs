@@ -14,6 +14,7 @@ mod steps;
 mod table;
 
 pub(crate) use collective::IterationBriefing;
+pub(crate) use component::Content;
 pub use component::RecordComponent;
 pub(crate) use file::OpenFile;
 pub use iteration::Iteration;

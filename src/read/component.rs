@@ -165,6 +165,12 @@ impl RecordComponent {
         Ok(Self { scale: Some(self.unit_si()?), ..self.clone() })
     }
 
+    /// A handle whose loads convert, and give values that `unit_si` takes to SI.
+    pub(crate) fn in_unit(&self, unit_si: f64) -> Result<Self> {
+        let own = self.unit_si()?;
+        Ok(Self { scale: Some(if own == unit_si { 1.0 } else { own / unit_si }), ..self.clone() })
+    }
+
     /// Loads all values, as [`load_chunk`](Self::load_chunk) does.
     pub fn load<T: Element>(&self) -> Result<ArrayD<T>> {
         self.load_chunk(..)
@@ -317,7 +323,7 @@ impl RecordComponent {
     }
 
     /// A stored value, scaled and converted.
-    fn as_loaded(&self, value: Scalar, datatype: Datatype) -> Result<Scalar> {
+    pub(crate) fn as_loaded(&self, value: Scalar, datatype: Datatype) -> Result<Scalar> {
         let scale = self.scale.unwrap_or(1.0);
         let number: Number = if scale == 1.0 { value.to_number() } else { value.to_number().times(scale) };
         let unchanged = (scale == 1.0 && value.datatype() == datatype).then_some(value);

@@ -61,7 +61,7 @@ impl Record {
         Ok(components)
     }
 
-    pub(super) fn component_or_scalar(&self, name: Option<&str>) -> Result<RecordComponent> {
+    pub(crate) fn component_or_scalar(&self, name: Option<&str>) -> Result<RecordComponent> {
         let object = match name {
             Some(name) => self.child_of_kind("component", name)?,
             None if self.node.is_dataset() || self.child_names()?.is_empty() => self.object.clone(),

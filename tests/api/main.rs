@@ -6,6 +6,7 @@ mod bp_damage;
 mod bp_ranks;
 mod collective;
 mod discovery;
+mod fields;
 mod following;
 #[cfg(feature = "hdf5")]
 mod hdf5_filters;

@@ -47,6 +47,7 @@ mod repair;
 mod standard;
 mod stream;
 mod validate;
+mod verify;
 mod write;
 
 #[cfg(feature = "mpi")]
@@ -76,6 +77,7 @@ pub use self::read::{
 pub use self::standard::{DataOrder, Encoding, Geometry, Grid, Unit};
 pub use self::stream::{Arrival, Role, StagedWriter, Staging, Stream, WhenFull};
 pub use self::validate::{Finding, Severity, Validation};
+pub use self::verify::{Amount, Fault, Verification};
 pub use self::write::{
     ComponentWriter, IterationWriter, JOINED, MeshWriter, ObjectWriter, RecordWriter, Rows, SeriesWriter,
     SpeciesWriter,

@@ -177,6 +177,10 @@ impl Series {
     /// [`shared_iteration`](Self::shared_iteration).
     pub fn iteration(&self, index: u64) -> Result<Iteration> {
         let _span = tracing::debug_span!("open iteration", index).entered();
+        self.file_of(index)?.iteration(index)
+    }
+
+    pub(crate) fn file_of(&self, index: u64) -> Result<Arc<OpenFile>> {
         let shared = &*self.shared;
         if shared.indices.binary_search(&index).is_err() {
             let (parent, known) =
@@ -184,8 +188,8 @@ impl Series {
             return Err(Error::UnknownName { parent, kind: "iteration", name: index.to_string(), known });
         }
         match shared.numbered.get(&index).filter(|file| file.path != shared.file.name.path) {
-            Some(file) => OpenFile::open(file, &self.context)?.iteration(index),
-            None => shared.file.opened()?.iteration(index),
+            Some(file) => OpenFile::open(file, &self.context).map(Arc::new),
+            None => self.last_file(),
         }
     }
 

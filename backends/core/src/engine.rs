@@ -25,7 +25,7 @@ pub use mapping::Mapping;
 pub use memory::{Buffer, zeroed};
 pub use parallel::{for_each, map};
 pub use partition::{overlap, partition, uncovered};
-pub use read::{Plan, fill, verify};
+pub use read::{Plan, check_block, fill, verify};
 pub use spool::Spool;
 pub use summary::{Summary, checksum_share};
 pub use view::{View, ViewMut};

@@ -11,6 +11,7 @@ mod ls;
 mod repair;
 mod terminal;
 mod validate;
+mod verify;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -47,7 +48,9 @@ enum Command {
     Diff(diff::Diff),
     /// Check a series against the openPMD standard and its ED-PIC extension
     Validate(validate::Validate),
-    /// Rebuild the lost or cut index of BP4 files from their data
+    /// Read every block, and name what is damaged or unfinished
+    Verify(verify::Verify),
+    /// Make what a killed writer left readable to every tool, and rebuild lost indices
     Repair(repair::Repair),
 }
 
@@ -86,6 +89,7 @@ fn run(command: &Command, options: &Options) -> anyhow::Result<ExitCode> {
         Command::Convert(convert) => convert.run(options),
         Command::Validate(validate) => validate.run(options, out),
         Command::Diff(diff) => diff.run(options, out),
+        Command::Verify(verify) => verify.run(options, out),
         Command::Repair(repair) => repair.run(options, out),
     }?;
     match out.flush() {

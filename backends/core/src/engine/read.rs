@@ -131,9 +131,23 @@ fn storage_key(block: &Block) -> usize {
 
 /// Holds a block against its checksum, if it has one, in bounded memory.
 pub fn verify(context: &Context, dataset: &Dataset, block: &Block) -> Result<()> {
-    if block.checksum.is_none() {
-        return Ok(());
-    }
+    if block.checksum.is_some() { scan(context, dataset, block) } else { Ok(()) }
+}
+
+/// Reads all of a block, holds it against its checksum if it has one, and decodes it. Only an encoded block is
+/// in memory whole.
+pub fn check_block(context: &Context, dataset: &Dataset, block: &Block) -> Result<()> {
+    let Some(decoder) = &block.decoder else { return scan(context, dataset, block) };
+    block.check_storage()?;
+    let (stored, mut hasher) =
+        (Buffer::read(&*block.storage, block.offset, block.length as usize)?, Hasher::new());
+    hasher.update(&stored);
+    check_parts(dataset, block, [&hasher])?;
+    let mut values = Buffer::new(block.chunk.region.volume() * dataset.datatype().size())?;
+    decoder.decode(dataset, block, &stored, &mut values)
+}
+
+fn scan(context: &Context, dataset: &Dataset, block: &Block) -> Result<()> {
     block.check_storage()?;
     let length = block.length as usize;
     let parts = map(context, length.div_ceil(SEGMENT), length, |_, number| {
@@ -158,7 +172,7 @@ fn check_parts<'a>(
         whole.combine(&part);
         whole
     });
-    if block.checksum == Some(whole.unwrap_or_default().finalize()) {
+    if block.checksum.is_none_or(|checksum| checksum == whole.unwrap_or_default().finalize()) {
         return Ok(());
     }
     let reason = format!("block {} fails its checksum", block.chunk.region);

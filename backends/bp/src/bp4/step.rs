@@ -45,7 +45,7 @@ pub(super) fn damaged(file: &DataFile, step: usize) -> impl Fn(Malformed) -> ope
 /// The attribute index, verified if the step is sealed.
 pub(super) fn read_attributes(file: &DataFile, step: usize, location: &StepLocation) -> Result<Vec<u8>> {
     let bytes = file.read_vec(location.attributes, location.end - location.attributes)?;
-    if location.checksum != 0 && location.checksum != checksum_of_attributes(&bytes) {
+    if location.checksum != 0 && seal::differs(location.checksum, checksum_of_attributes(&bytes)) {
         return Err(damaged(file, step)(seal::MISMATCH));
     }
     Ok(bytes)
@@ -63,7 +63,10 @@ pub(super) fn read_variables(
     match seal_of(groups) {
         None if location.checksum == 0 => Ok((bytes, None)),
         Some([version, rows, of_attributes, of_the_rest, _]) if of_attributes == location.checksum => {
-            if of_the_rest != checksum(&groups[..groups.len() - UNCHECKED_PART_OF_SEAL], variables) {
+            if seal::differs(
+                of_the_rest,
+                checksum(&groups[..groups.len() - UNCHECKED_PART_OF_SEAL], variables),
+            ) {
                 return Err(damaged(seal::MISMATCH));
             }
             seal::check_version(version, file.path())?;

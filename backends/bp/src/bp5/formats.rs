@@ -10,6 +10,7 @@ use openpmd_core::{DataFile, Result, Storage};
 
 use super::ffs::{self, Description, FormatId};
 use crate::bytes::{Append, Bytes, Malformed, Parsed};
+use crate::seal;
 
 /// Two lengths and the ID.
 const HEAD: usize = 16 + size_of::<FormatId>();
@@ -65,7 +66,7 @@ impl Formats {
             .ok_or_else(|| damaged(Malformed("a step needs a format that is missing")))?;
         let bytes = self.file.read_vec(place.start, place.end - place.start)?;
         let description = ffs::trim_description(&bytes).map_err(damaged)?;
-        if is_sealed && ffs::format_id(description) != id {
+        if is_sealed && seal::differs(id, ffs::format_id(description)) {
             return Err(damaged(Malformed("it fails its checksum")));
         }
         parse(description).map_err(damaged)

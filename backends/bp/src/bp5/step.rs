@@ -74,8 +74,8 @@ impl StepBytes {
         if let Some([version, of_variables, of_the_rest, _]) = seal {
             let attributes =
                 &bytes[variables.end - skipped..bytes.len() - (SEAL_LENGTH - CHECKED_PART_OF_SEAL)];
-            if of_the_rest != checksum(location, layout, &bytes[..table_length], attributes)
-                || (part == Part::All && of_variables != xxh3_64(&bytes[variables]))
+            if seal::differs(of_the_rest, checksum(location, layout, &bytes[..table_length], attributes))
+                || (part == Part::All && seal::differs(of_variables, xxh3_64(&bytes[variables])))
             {
                 return Err(damaged(seal::MISMATCH));
             }

@@ -89,7 +89,8 @@ impl Exact {
             && self.shape == *cells.shape
             && self.chunks.iter().all(|chunk| chunk.region().is_some_and(is_within))
             && self.cells.iter().all(is_in_order)
-            && self.checksum == self.checksum_with(cells);
+            // A fuzzer cannot compute checksums.
+            && (cfg!(fuzzing) || self.checksum == self.checksum_with(cells));
         holds.then_some(datatype)
     }
 

@@ -10,8 +10,8 @@ use openpmd_core::{Block, Dataset, MAX_DEPTH};
 use crate::standard::names;
 use crate::write::draft::{Array, Completion, Draft, ITERATION, Id, Store};
 use crate::{
-    Attributes, Error, Iteration, IterationWriter, Object, RecordComponent, Region, Result, Series,
-    SeriesWriter,
+    Attributes, Error, Iteration, IterationWriter, Object, ParticleQuery, RecordComponent, Region, Result,
+    Series, SeriesWriter,
 };
 
 /// Larger chunks are copied in slabs of this size, each of which becomes a chunk.
@@ -33,13 +33,20 @@ pub struct Conversion<'a> {
     source: &'a Series,
     indices: Vec<u64>,
     records: Option<Vec<String>>,
+    particles: Option<(String, ParticleQuery)>,
     progress: Box<dyn FnMut(u64) + 'a>,
 }
 
 impl<'a> Conversion<'a> {
     /// Prepares to copy all of `source`.
     pub fn new(source: &'a Series) -> Self {
-        Self { source, indices: source.indices().into(), records: None, progress: Box::new(|_| {}) }
+        Self {
+            source,
+            indices: source.indices().into(),
+            records: None,
+            particles: None,
+            progress: Box::new(|_| {}),
+        }
     }
 
     /// Copies only these iterations.
@@ -56,6 +63,12 @@ impl<'a> Conversion<'a> {
             records: Some(paths.into_iter().map(|path| path.into().trim_matches('/').into()).collect()),
             ..self
         }
+    }
+
+    /// Copies only what a query selects of one species, which every iteration must have, in place of any
+    /// [`records`](Self::records). Constants stay constants, a position keeps its offset, and the patches are new.
+    pub fn particles(self, species: impl Into<String>, query: ParticleQuery) -> Self {
+        Self { particles: Some((species.into(), query)), ..self }
     }
 
     /// Calls `progress` with the number of each iteration that has been copied.
@@ -79,8 +92,19 @@ impl<'a> Conversion<'a> {
             adopt_attributes(&target, iteration.root.attributes());
             let copy = IterationWriter::begin(&target.output, index, iteration.own_attributes())?;
             let mut draft = copy.lock()?;
-            copy_children(&mut draft, ITERATION, &iteration, self.stored_paths(&iteration)?.as_deref(), 0)?;
-            draft.close(Completion::AsIs)?;
+            if let Some((species, query)) = &self.particles {
+                query.extract(&iteration, species, &mut draft)?;
+                draft.close(Completion::Full)?;
+            } else {
+                copy_children(
+                    &mut draft,
+                    ITERATION,
+                    &iteration,
+                    self.stored_paths(&iteration)?.as_deref(),
+                    0,
+                )?;
+                draft.close(Completion::AsIs)?;
+            }
             (self.progress)(index);
         }
         let output = Arc::clone(&target.output);

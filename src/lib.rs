@@ -64,6 +64,9 @@ pub use openpmd_core::{
 pub use openpmd_json::{AttributeMode, Json, Toml};
 
 pub use self::analysis::fields::{Field, GridAxis, Hierarchy, Level, Prolongation};
+pub use self::analysis::particles::{
+    Batches, Bins, Column, Filter, FilterError, Histogram, ParticleQuery, Particles, Skipping,
+};
 pub use self::convert::Conversion;
 pub use self::diff::{Comparison, Difference, DifferenceKind, Side};
 pub use self::files::Skipped;

@@ -1,7 +1,7 @@
 //! The workloads that read.
 
 use openpmd::ndarray::ArrayD;
-use openpmd::{Iteration, RecordComponent, Region, Result};
+use openpmd::{Bins, Filter, Iteration, ParticleQuery, RecordComponent, Region, Result};
 
 use crate::subject::{AXES, FIELDS, Subject, VECTORS};
 
@@ -38,6 +38,23 @@ pub(crate) fn masked(subject: &Subject) -> Result<f64> {
 pub(crate) fn particles(subject: &Subject) -> Result<f64> {
     let electrons = subject.options.open(&subject.path)?.iteration(0)?.species("electrons")?;
     VECTORS.into_iter().map(|path| electrons.component(path)?.load().map(consume)).sum()
+}
+
+/// The positions of the particles that pass a filter.
+pub(crate) fn select(subject: &Subject, filter: &str) -> Result<f64> {
+    let electrons = subject.options.open(&subject.path)?.iteration(0)?.species("electrons")?;
+    let positions = &VECTORS[..3];
+    let query = ParticleQuery::new().columns(positions.iter().copied()).filter(Filter::parse(filter)?);
+    let selected = query.load(&electrons)?;
+    positions.iter().map(|path| Ok(selected.values::<f64>(path)?.iter().sum::<f64>())).sum()
+}
+
+/// A weighted histogram of all particles along `columns`, with automatic ranges. The checksum is its first bin.
+pub(crate) fn histogram(subject: &Subject, columns: &[&str]) -> Result<f64> {
+    let electrons = subject.options.open(&subject.path)?.iteration(0)?.species("electrons")?;
+    let axes: Vec<Bins> = columns.iter().map(|&column| Bins::new(column, 256)).collect();
+    let histogram = ParticleQuery::new().histogram(&electrons, &axes, Some("weighting"))?;
+    Ok(histogram.sums.first().copied().unwrap_or_default())
 }
 
 fn probe(iteration: Result<Iteration>) -> Result<f64> {

@@ -50,6 +50,7 @@ pub(crate) const POSITION: &str = "position";
 pub(crate) const POSITION_OFFSET: &str = "positionOffset";
 
 pub(crate) const MOMENTUM: &str = "momentum";
+pub(crate) const ID: &str = "id";
 
 /// On a species, in openPMD 2.0.
 pub(crate) const SPECIES_TYPE: &str = "speciesType";

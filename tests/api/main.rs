@@ -12,6 +12,7 @@ mod following;
 mod hdf5_filters;
 mod laziness;
 mod options;
+mod particles;
 mod staging;
 
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! `openpmd convert`: copying a series.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
@@ -72,36 +72,48 @@ impl Convert {
         } else {
             iterations::resolve(&self.iterations, &source)?
         };
-        let mut options = options.clone().overwrite(self.overwrite);
+        let mut options = options.clone();
         if let Some(text) = &self.options {
             options = options.with_text(text)?;
         }
         if let Some(encoding) = self.encoding {
             options = options.encoding(encoding.into());
         }
-        let target = options.create(&self.output).map_err(|error| match error {
-            Error::AlreadyExists { object, .. } if !self.overwrite => {
-                anyhow!("{object} already exists; pass --overwrite to replace the series")
-            }
-            other => other.into(),
-        })?;
-
-        let (total, progress) = (indices.len(), terminal::progress(indices.len(), "iterations"));
-        let mut conversion = Conversion::new(&source).iterations(indices).on_progress(|_| progress.inc(1));
+        let mut conversion = Conversion::new(&source);
         if !self.records.is_empty() {
             conversion = conversion.records(self.records.iter().map(|path| path.trim()));
         }
-        let left_out = conversion.write_to(target).map_err(|error| match progress.position() {
-            0 => error.into(),
-            copied => {
-                let message = format!("{} holds {copied} of the {total} iterations", self.output.display());
-                anyhow::Error::from(error).context(message)
-            }
-        })?;
-        drop(progress);
+        let left_out = write(conversion, indices, &self.output, options, self.overwrite)?;
         for path in left_out.iter().filter(|_| is_first) {
             terminal::note("warning", format_args!("{path} belongs to no iteration, and was not copied"));
         }
         Ok(())
     }
+}
+
+/// Copies these iterations into a new series, showing progress, and gives the objects that belong to none.
+pub(crate) fn write(
+    conversion: Conversion<'_>,
+    indices: Vec<u64>,
+    output: &Path,
+    options: Options,
+    overwrite: bool,
+) -> Result<Vec<String>> {
+    let target = options.overwrite(overwrite).create(output).map_err(|error| match error {
+        Error::AlreadyExists { object, .. } if !overwrite => {
+            anyhow!("{object} already exists; pass --overwrite to replace the series")
+        }
+        other => other.into(),
+    })?;
+    let (total, progress) = (indices.len(), terminal::progress(indices.len(), "iterations"));
+    let bar = progress.clone();
+    conversion.iterations(indices).on_progress(move |_| bar.inc(1)).write_to(target).map_err(|error| {
+        match progress.position() {
+            0 => error.into(),
+            copied => {
+                let message = format!("{} holds {copied} of the {total} iterations", output.display());
+                anyhow::Error::from(error).context(message)
+            }
+        }
+    })
 }

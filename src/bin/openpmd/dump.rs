@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use openpmd::{Complex, Datatype, Element, Number, Options, RecordComponent, Region, Scalar, with_element};
 
-use self::npy::NpyFile;
 use self::region::Slices;
 use crate::input::ComponentAddress;
 use crate::terminal;
@@ -73,7 +72,7 @@ impl Dump {
         let source = Source { component, region, fill };
 
         if let Some(path) = &self.output {
-            let mut npy = NpyFile::create(path, self.overwrite, datatype, shape)?;
+            let mut npy = npy::create(path, self.overwrite, datatype, shape)?;
             with_element!(datatype, T => source.read::<T>(true, |values| npy.write(bytemuck::cast_slice(values)))?);
             npy.finish()?;
         } else {

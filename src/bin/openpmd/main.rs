@@ -9,9 +9,11 @@ mod iterations;
 mod launcher;
 mod ls;
 mod repair;
+mod select;
 mod terminal;
 mod validate;
 mod verify;
+mod whole_file;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -42,6 +44,8 @@ enum Command {
     Chunks(chunks::Chunks),
     /// Print the values of a component, or save them as a .npy file
     Dump(dump::Dump),
+    /// Print or save the particles that meet a condition, as CSV or as a new series
+    Select(select::Select),
     /// Copy a series, or part of it, into another format or encoding
     Convert(convert::Convert),
     /// Compare the logical content of two series
@@ -86,6 +90,7 @@ fn run(command: &Command, options: &Options) -> anyhow::Result<ExitCode> {
         Command::Ls(ls) => ls.run(options, out),
         Command::Chunks(chunks) => chunks.run(options, out),
         Command::Dump(dump) => dump.run(options, out),
+        Command::Select(select) => select.run(options, out),
         Command::Convert(convert) => convert.run(options),
         Command::Validate(validate) => validate.run(options, out),
         Command::Diff(diff) => diff.run(options, out),

@@ -216,7 +216,7 @@ fn skipping_never_changes_the_answer() -> Outcome {
         for (name, codec) in formats() {
             let (rng, is_plain) = (&mut Rng::with_seed(seed), codec.is_none());
             let (_, e) = species(&folder.path().join(&name), &with(codec), |e| random_blocks(e, rng))?;
-            let load = |path| Ok::<_, Error>(e.component(path)?.in_si()?.load::<f64>()?);
+            let load = |path| e.component(path)?.in_si()?.load::<f64>();
             let x = load("position/x")? + load("positionOffset/x")?;
             let columns = [("u", load("u")?), ("x", x), ("id", load("id")?)]
                 .map(|(name, values)| (name, values.into_iter().collect()));

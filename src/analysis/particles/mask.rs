@@ -26,7 +26,7 @@ impl Mask {
     pub(super) fn gather<T: Element>(&self, bytes: &[u8], out: &mut [T]) {
         let size = size_of::<T>();
         match self {
-            Self::Bits(words) if out.len() * size < bytes.len() => {
+            Self::Bits(words) if size_of_val(out) < bytes.len() => {
                 let mut filled = 0;
                 for (&(mut word), bytes) in words.iter().zip(bytes.chunks(BITS * size)) {
                     while word != 0 {

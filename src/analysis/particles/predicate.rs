@@ -78,7 +78,8 @@ impl Predicate {
 
     /// `values` keeps the columns that have been read for these rows.
     fn bits(&self, node: &Node, rows: &Range<usize>, values: &mut [Option<Buffer>]) -> Result<Vec<u64>> {
-        let (mut words, parts, combine): (_, &[Node], fn(u64, u64) -> u64) = match node {
+        type Combine = fn(u64, u64) -> u64;
+        let (mut words, parts, combine): (_, &[Node], Combine) = match node {
             Node::Leaf(number, test) => {
                 let quantity = &self.quantities[*number];
                 let bytes = values[*number].take().map_or_else(|| quantity.read(rows), Ok)?;

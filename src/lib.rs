@@ -82,6 +82,6 @@ pub use self::stream::{Arrival, Role, StagedWriter, Staging, Stream, WhenFull};
 pub use self::validate::{Finding, Severity, Validation};
 pub use self::verify::{Amount, Fault, Verification};
 pub use self::write::{
-    ComponentWriter, IterationWriter, JOINED, MeshWriter, ObjectWriter, RecordWriter, Rows, SeriesWriter,
-    SpeciesWriter,
+    ComponentWriter, Format, IterationWriter, JOINED, MeshWriter, ObjectWriter, RawId, RawIteration,
+    RecordWriter, Rows, SeriesWriter, SpeciesWriter,
 };

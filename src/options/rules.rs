@@ -9,7 +9,7 @@ use crate::{Codec, DatasetOptions, Datatype, Error, Result};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rules {
     selected: Vec<(Regex, DatasetOptions)>,
-    pub(super) default: Option<DatasetOptions>,
+    pub(crate) default: Option<DatasetOptions>,
 }
 
 impl Rules {

@@ -52,7 +52,7 @@ impl Unit {
     }
 
     /// The unit that the standard prescribes for a particle record of this name.
-    pub(crate) fn of_particle_record(name: &str) -> Self {
+    pub fn of_particle_record(name: &str) -> Self {
         match name {
             "position" | "positionOffset" => Self::LENGTH,
             "momentum" => Self::MOMENTUM,

@@ -1,0 +1,77 @@
+//! Option strings, and the names of formats.
+
+use std::path::{Path, PathBuf};
+
+use openpmd::backend::IoContext;
+use openpmd::{Error, Result};
+use serde_json::Value;
+
+/// The extensions of the files that can be read, without a dot. `h5` needs a build with HDF5.
+pub const FILE_EXTENSIONS: &[&str] = if cfg!(feature = "hdf5") {
+    &["json", "toml", "bp", "bp4", "bp5", "h5"]
+} else {
+    &["json", "toml", "bp", "bp4", "bp5"]
+};
+
+/// Lays one option string over another, and gives JSON. Tables are merged, `null` removes a key, and any other value
+/// replaces the default.
+pub fn merge_options(defaults: &str, overrides: &str) -> Result<String> {
+    let mut merged = parse(defaults)?;
+    merge(&mut merged, parse(overrides)?);
+    Ok(merged.to_string())
+}
+
+fn merge(defaults: &mut Value, overrides: Value) {
+    match (defaults, overrides) {
+        (Value::Object(defaults), Value::Object(overrides)) => {
+            for (key, value) in overrides {
+                if value.is_null() {
+                    defaults.remove(&key);
+                } else {
+                    merge(defaults.entry(key).or_insert(Value::Null), value);
+                }
+            }
+        }
+        (default, value) => *default = value,
+    }
+}
+
+fn parse(text: &str) -> Result<Value> {
+    let text = match text.trim().strip_prefix('@').map(|path| Path::new(path.trim())) {
+        Some(path) => &std::fs::read_to_string(path).at(path)?,
+        None => text,
+    };
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim_start().starts_with('{') {
+        serde_json::from_str(text).map_err(|error| Error::invalid_option("text", error))
+    } else {
+        toml::from_str(text).map_err(|error| Error::invalid_option("text", error))
+    }
+}
+
+pub(crate) fn says_nothing(text: &str) -> bool {
+    matches!(text.trim(), "" | "{}")
+}
+
+/// Gives a new series whose name ends in `.%E` the extension of the backend in its options.
+pub(crate) fn with_real_extension(path: PathBuf, options: &str) -> Result<PathBuf> {
+    if path.extension().is_none_or(|extension| extension != "%E") {
+        return Ok(path);
+    }
+    let backend = parse(options)?["backend"].as_str().map(str::to_lowercase);
+    Ok(path.with_extension(match backend.as_deref() {
+        Some("hdf5") => "h5",
+        Some(text @ ("json" | "toml")) => text,
+        _ => "bp5",
+    }))
+}
+
+/// openPMD-api's name for the backend of a format.
+pub(crate) fn backend_name(format: &str) -> &'static str {
+    match format {
+        "json" => "JSON",
+        "toml" => "TOML",
+        _ if format.starts_with("bp") => "ADIOS2",
+        _ => "HDF5",
+    }
+}

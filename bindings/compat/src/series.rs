@@ -1,0 +1,298 @@
+//! Opening a series, and who finishes it.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use openpmd::backend::IoContext;
+use openpmd::backend::engine::lock;
+use openpmd::{Communicator, Encoding, Error, Options, Result};
+
+use crate::handle::Node;
+use crate::options::{backend_name, says_nothing, with_real_extension};
+use crate::reading::{Reading, Stored};
+use crate::writing::Writing;
+use crate::{Handle, Kind};
+
+/// How a series is opened. Iterations can be taken in any order in all modes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Access {
+    /// Reads the iterations that exist when the series is opened.
+    ReadOnly,
+    /// The same.
+    ReadLinear,
+    /// Reads the stored iterations, which cannot change, and adds new ones.
+    ReadWrite,
+    /// With `%T`, replaces the iterations that it writes and leaves other files alone. A single file is replaced
+    /// once the new one has an iteration, or is closed.
+    Create,
+    /// As `Create`, and [`Handle::snapshot`] closes the previous iteration.
+    CreateLinear,
+    /// Adds iterations, and refuses those that exist. A missing series is created.
+    Append,
+    /// As `Append`, and [`Handle::snapshot`] closes the previous iteration.
+    AppendLinear,
+}
+
+impl Access {
+    /// All modes, each at the position of its number.
+    pub const ALL: [Self; 7] = [
+        Self::ReadOnly,
+        Self::ReadLinear,
+        Self::ReadWrite,
+        Self::Create,
+        Self::CreateLinear,
+        Self::Append,
+        Self::AppendLinear,
+    ];
+
+    /// Whether nothing can be written.
+    pub fn is_read_only(self) -> bool {
+        matches!(self, Self::ReadOnly | Self::ReadLinear)
+    }
+
+    pub(crate) fn creates(self) -> bool {
+        matches!(self, Self::Create | Self::CreateLinear)
+    }
+}
+
+/// An open series. It dereferences to the [`Handle`] of its root.
+///
+/// Dropping the last clone finishes the output as [`close`](Self::close) does, and prints any error. If no values
+/// have been stored by then, that is left to the last handle.
+#[derive(Clone, Debug)]
+pub struct Series(Arc<Owner>);
+
+#[derive(Debug)]
+struct Owner(Handle);
+
+/// What all handles of a series have in common. Locks are taken in the order `writing`, a tree, `reading`.
+pub(crate) struct Shared {
+    pub(crate) path: PathBuf,
+    pub(crate) access: Access,
+    pub(crate) option_text: String,
+    /// For reading on this rank alone.
+    options: Options,
+    /// When writing, it is opened to read back.
+    reading: Mutex<Option<Reading>>,
+    writing: Option<Mutex<Writing>>,
+    is_closed: AtomicBool,
+    /// The last options of a flush, which were found valid.
+    flush_options: Mutex<String>,
+}
+
+impl Series {
+    /// Opens a file or a `%T` pattern, with an [option string](Options::with_text).
+    ///
+    /// With a communicator, these are collective: opening and closing the series, the first lookup of a new
+    /// iteration, and closing or abandoning one.
+    pub fn open(
+        path: impl AsRef<Path>,
+        access: Access,
+        options: &str,
+        communicator: Option<Arc<dyn Communicator>>,
+    ) -> Result<Self> {
+        let mut path = std::path::absolute(&path).at(path.as_ref())?;
+        if !access.is_read_only() && access != Access::ReadWrite {
+            path = with_real_extension(path, options)?;
+        }
+        let alone = if says_nothing(options) { Options::new() } else { Options::new().with_text(options)? };
+        let is_parallel = communicator.is_some();
+        let together = communicator.map_or_else(|| alone.clone(), |ranks| alone.clone().communicator(ranks));
+        let mut shared = Shared::new(path, access, options, alone);
+        if access.is_read_only() || access == Access::ReadWrite {
+            let series = together.open(&shared.path)?;
+            shared.path = series.location().into();
+            shared.reading = Mutex::new(Some(Reading::new(series)));
+        }
+        if !access.is_read_only() {
+            let mut writing = Writing::new(shared.path.clone(), access, together, is_parallel);
+            // Many scripts ask for `ReadWrite` and only read, so its files are left alone until there is a change.
+            if access != Access::ReadWrite || is_parallel {
+                *lock(&shared.reading) = None;
+                writing.output()?;
+            }
+            shared.writing = Some(Mutex::new(writing));
+        }
+        Ok(Self(Arc::new(Owner(Handle { kind: Kind::Series, shared: Arc::new(shared), node: Node::Root }))))
+    }
+
+    /// Changes the encoding of a new series, before its first iteration. With a communicator this is collective.
+    pub fn set_encoding(&self, encoding: Encoding) -> Result<()> {
+        if self.encoding()? == encoding { Ok(()) } else { self.shared.writing()?.set_encoding(encoding) }
+    }
+
+    /// Closes all open iterations, and finishes the files. Closing again does nothing.
+    ///
+    /// # Errors
+    /// The first failure. The iterations that could be stored are, and the series is closed all the same.
+    pub fn close(&self) -> Result<()> {
+        self.shared.close(Writing::close)
+    }
+
+    /// Gives up the iterations that are still open, and finishes the files with the others.
+    pub fn abandon(&self) -> Result<()> {
+        self.shared.close(Writing::abandon_all)
+    }
+}
+
+impl Deref for Series {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.0.0
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let shared = &self.0.shared;
+        if shared.writing.as_ref().is_some_and(|writing| lock(writing).has_begun()) {
+            shared.finish();
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.writing.as_ref().is_some_and(|writing| lock(writing).is_inherited()) {
+            // Dropping it would remove the parent's unfinished files.
+            std::mem::forget(self.writing.take());
+        }
+        self.finish();
+    }
+}
+
+impl Shared {
+    pub(crate) fn new(path: PathBuf, access: Access, option_text: &str, options: Options) -> Self {
+        let (reading, is_closed, flush_options) = Default::default();
+        let option_text = option_text.into();
+        Self { path, access, option_text, options, reading, writing: None, is_closed, flush_options }
+    }
+
+    fn finish(&self) {
+        if self.writing.as_ref().is_none_or(|writing| lock(writing).is_inherited()) {
+            return;
+        }
+        let end = if std::thread::panicking() { Writing::abandon_all } else { Writing::close_unasked };
+        if let Err(error) = self.close(end) {
+            eprintln!("openpmd: {} could not be finished: {error}", self.path.display());
+        }
+    }
+
+    fn close(&self, end: fn(&mut Writing) -> Result<()>) -> Result<()> {
+        if self.is_closed.swap(true, Relaxed) {
+            return Ok(());
+        }
+        *lock(&self.reading) = None;
+        self.writing.as_ref().map_or(Ok(()), |writing| end(&mut lock(writing)))
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+
+    pub(crate) fn check_open(&self) -> Result<()> {
+        if self.is_closed() { Err(Error::Closed { object: self.path.display().to_string() }) } else { Ok(()) }
+    }
+
+    /// The writing side, with its files open.
+    pub(crate) fn writing(&self) -> Result<MutexGuard<'_, Writing>> {
+        let read_only = || Error::invalid_use(self.path.display(), "it is open for reading only");
+        let mut writing = lock(self.writing.as_ref().ok_or_else(read_only)?);
+        self.check_open()?;
+        if writing.opened().is_none() {
+            // The HDF5 library refuses to write a file that it has open for reading.
+            *lock(&self.reading) = None;
+            writing.output()?;
+        }
+        Ok(writing)
+    }
+
+    /// The writing side, if its files are open.
+    pub(crate) fn active_writing(&self) -> Option<MutexGuard<'_, Writing>> {
+        self.writing.as_ref().map(lock).filter(|writing| writing.opened().is_some())
+    }
+
+    pub(crate) fn read<T>(&self, call: impl FnOnce(&mut Reading) -> Result<T>) -> Result<T> {
+        let mut reading = lock(&self.reading);
+        match &mut *reading {
+            Some(reading) => call(reading),
+            None if self.is_closed() => call(&mut Reading::new(self.options.open(&self.path)?)),
+            none => call(none.insert(Reading::new(self.options.open(&self.path)?))),
+        }
+    }
+
+    pub(crate) fn stored_iteration(&self, index: u64) -> Result<Arc<Stored>> {
+        if self.writing.is_some() {
+            // It may be newer than what was opened to read back.
+            lock(&self.reading).take_if(|reading| !reading.has(index) || self.access.creates());
+        }
+        let (recent, series) = self.read(|reading| Ok((reading.recent(index), reading.series.clone())))?;
+        if let Some(iteration) = recent {
+            return Ok(iteration);
+        }
+        // Opened without the lock, so that threads can open several at once.
+        let iteration = Stored::of_iteration(series.iteration(index)?);
+        lock(&self.reading).iter_mut().for_each(|reading| reading.remember(iteration.clone()));
+        Ok(iteration)
+    }
+
+    pub(crate) fn forget_iteration(&self, index: u64) {
+        lock(&self.reading).iter_mut().for_each(|reading| reading.forget(index));
+    }
+
+    pub(crate) fn check_flush_options(&self, text: &str) -> Result<()> {
+        if !says_nothing(text) && *lock(&self.flush_options) != text {
+            drop(Options::new().with_text(text)?);
+            text.clone_into(&mut lock(&self.flush_options));
+        }
+        Ok(())
+    }
+}
+
+/// What any handle can tell of its series, and do to it.
+impl Handle {
+    /// The file or pattern.
+    pub fn location(&self) -> &Path {
+        &self.shared.path
+    }
+
+    /// How the series was opened.
+    pub fn access(&self) -> Access {
+        self.shared.access
+    }
+
+    /// The option string that the series was opened with.
+    pub fn options(&self) -> &str {
+        &self.shared.option_text
+    }
+
+    /// `ADIOS2`, `HDF5`, `JSON` or `TOML`.
+    pub fn backend(&self) -> Result<&'static str> {
+        self.shared.check_open()?;
+        let written = self.shared.active_writing().and_then(|it| Some(it.opened()?.format().name()));
+        written.map_or_else(|| self.shared.read(|reading| Ok(reading.series.format())), Ok).map(backend_name)
+    }
+
+    /// How the iterations are stored.
+    pub fn encoding(&self) -> Result<Encoding> {
+        self.shared.check_open()?;
+        let written = self.shared.active_writing().and_then(|writing| Some(writing.opened()?.encoding()));
+        written.map_or_else(|| self.shared.read(|reading| Ok(reading.series.encoding())), Ok)
+    }
+
+    /// Stores the spans of all open iterations. It involves no other rank, and publishes nothing: an iteration
+    /// becomes visible when it is closed. The options are checked, and have no effect.
+    pub fn flush(&self, options: &str) -> Result<()> {
+        self.shared.check_flush_options(options)?;
+        self.shared.active_writing().map_or(Ok(()), |mut writing| writing.flush())
+    }
+
+    /// The series as it is stored, for what goes beyond openPMD-api.
+    pub fn stored_series(&self) -> Result<openpmd::Series> {
+        self.shared.read(|reading| Ok(reading.series.clone()))
+    }
+}

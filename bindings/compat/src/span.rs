@@ -1,0 +1,64 @@
+//! Buffers that the caller fills, and that are stored at the next flush.
+
+use std::cell::UnsafeCell;
+use std::sync::Arc;
+
+use openpmd::backend::engine::{View, zeroed};
+use openpmd::backend::{Dims, volume};
+use openpmd::{Datatype, Error, Result};
+
+/// Zeroed memory for a box of values in C order, from [`Handle::store_span`](crate::Handle::store_span).
+///
+/// The next flush, or closing the iteration, stores what it then holds. The memory stays valid, and in one place,
+/// until then and for as long as any clone is alive.
+#[derive(Clone, Debug)]
+pub struct Span(Arc<Memory>);
+
+#[derive(Debug)]
+struct Memory {
+    /// Aligned for every element type.
+    words: Vec<UnsafeCell<u128>>,
+    datatype: Datatype,
+    extent: Dims,
+}
+
+// SAFETY: safe code only reads the words. Whoever writes through `as_mut_ptr` has to keep clear of that.
+unsafe impl Sync for Memory {}
+
+impl Span {
+    pub(crate) fn new(datatype: Datatype, extent: &[usize]) -> Result<Self> {
+        let bytes = volume(extent).and_then(|cells| cells.checked_mul(datatype.size()));
+        let words = bytes.and_then(|bytes| zeroed(bytes.div_ceil(size_of::<u128>())));
+        let words = words.ok_or_else(|| Error::TooLarge { object: "a span".into(), shape: extent.into() })?;
+        Ok(Self(Arc::new(Memory { words, datatype, extent: extent.into() })))
+    }
+
+    pub(crate) fn copy_of(values: &View<'_>) -> Result<Self> {
+        let span = Self::new(values.datatype(), values.extent())?;
+        // SAFETY: the span is new, so nothing else uses its memory, which has at least this length.
+        values
+            .pack_into(unsafe { std::slice::from_raw_parts_mut(span.as_mut_ptr(), values.packed_length()) });
+        Ok(span)
+    }
+
+    /// The first byte. Nobody may write through it during a flush, or while the iteration is being closed.
+    pub fn as_mut_ptr(&self) -> *mut u8 {
+        UnsafeCell::raw_get(self.0.words.as_ptr()).cast()
+    }
+
+    /// The element type.
+    pub fn datatype(&self) -> Datatype {
+        self.0.datatype
+    }
+
+    /// The number of cells along each axis.
+    pub fn extent(&self) -> &[usize] {
+        &self.0.extent
+    }
+
+    pub(crate) fn view(&self) -> View<'_> {
+        // SAFETY: the words are initialised, and their writer waits while they are stored.
+        let bytes = unsafe { std::slice::from_raw_parts(self.as_mut_ptr(), size_of_val(&self.0.words[..])) };
+        View::from_bytes(bytes, self.datatype(), self.extent(), self.extent())
+    }
+}

@@ -1,0 +1,326 @@
+//! The open iterations of a series being written, and whose turn it is to write to a file.
+//!
+//! A single file takes one iteration at a time, and a file-based series is given only a few at once. The values of
+//! the others are held back, and follow when their turn comes.
+
+mod array;
+mod held;
+mod tree;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use openpmd::backend::engine::lock;
+use openpmd::{DatasetOptions, Encoding, Error, Options, Result, SeriesWriter};
+
+pub(crate) use self::array::Chunk;
+use self::held::Shelf;
+pub(crate) use self::tree::{Id, ROOT, State, Tree};
+use crate::Access;
+
+/// The iterations of a file-based series that write to their files at once. Each costs descriptors and buffers.
+const MAX_FILES: usize = 16;
+
+pub(crate) struct Writing {
+    path: PathBuf,
+    access: Access,
+    options: Options,
+    is_parallel: bool,
+    process: u32,
+    output: Option<SeriesWriter>,
+    is_file_based: bool,
+    /// The iterations that were there before appending.
+    earlier: BTreeSet<u64>,
+    stored: BTreeSet<u64>,
+    open: BTreeMap<u64, Arc<Mutex<Tree>>>,
+    /// The open iterations that write to a file.
+    turns: BTreeSet<u64>,
+    /// Those that were closed while another had the one file.
+    waiting: BTreeSet<u64>,
+    with_spans: BTreeSet<u64>,
+    /// The iteration that linear writing has come to.
+    pub(crate) current: Option<u64>,
+    has_values: bool,
+    shelf: Shelf,
+    /// The last option string of a dataset, and its meaning.
+    dataset_options: (String, Option<DatasetOptions>),
+}
+
+impl Writing {
+    pub(crate) fn new(path: PathBuf, access: Access, options: Options, is_parallel: bool) -> Self {
+        let (earlier, stored, open, turns, waiting, with_spans, dataset_options) = Default::default();
+        Self {
+            shelf: Shelf::new(path.parent().unwrap_or(Path::new(".")).into()),
+            path,
+            access,
+            options,
+            is_parallel,
+            process: std::process::id(),
+            output: None,
+            is_file_based: false,
+            earlier,
+            stored,
+            open,
+            turns,
+            waiting,
+            with_spans,
+            current: None,
+            has_values: false,
+            dataset_options,
+        }
+    }
+
+    pub(crate) fn opened(&self) -> Option<&SeriesWriter> {
+        self.output.as_ref()
+    }
+
+    pub(crate) fn output(&mut self) -> Result<&SeriesWriter> {
+        let output = match self.output.take() {
+            Some(output) => output,
+            None => self.open_files()?,
+        };
+        Ok(self.output.insert(output))
+    }
+
+    fn open_files(&mut self) -> Result<SeriesWriter> {
+        let output = if self.access.creates() {
+            self.options.clone().overwrite(true).create(&self.path)?
+        } else {
+            self.options.append(&self.path)?
+        };
+        if !self.access.creates() {
+            self.earlier = output.indices().into_iter().collect();
+        }
+        self.is_file_based = output.encoding() == Encoding::FileBased;
+        Ok(output)
+    }
+
+    /// Whether dropping the series has to finish it now, and cannot leave that to the last handle.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.has_values || self.is_parallel || !self.stored.is_empty()
+    }
+
+    /// Whether this is a copy, in a forked process.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
+
+    pub(crate) fn set_encoding(&mut self, encoding: Encoding) -> Result<()> {
+        let refuse = |reason| Err(Error::invalid_use(self.path.display(), reason));
+        if !(self.earlier.is_empty() && self.stored.is_empty() && self.open.is_empty()) {
+            return refuse("the encoding is fixed once there is an iteration");
+        }
+        if self.is_file_based || encoding == Encoding::FileBased {
+            return refuse("a series is file-based if its name has %T, and not otherwise");
+        }
+        let old = self.output()?;
+        let (attributes, of_iterations) = (old.attributes(), old.iterations_attributes());
+        let options = self.options.clone().encoding(encoding);
+        let old_options = std::mem::replace(&mut self.options, options);
+        self.output = None;
+        let changed = self.output().map(drop);
+        if changed.is_err() {
+            self.options = old_options;
+        }
+        let output = self.output()?;
+        for (name, value) in attributes.iter().filter(|(name, _)| !name.starts_with("iteration")) {
+            output.set_attribute(name, value.clone())?;
+        }
+        for (name, value) in of_iterations {
+            output.set_iterations_attribute(&name, value)?;
+        }
+        changed
+    }
+
+    pub(crate) fn dataset_options(&mut self, text: &str) -> Result<Option<DatasetOptions>> {
+        if self.dataset_options.0 != text {
+            self.dataset_options = (text.into(), self.output()?.format().dataset_options(text)?);
+        }
+        Ok(self.dataset_options.1.clone())
+    }
+
+    pub(crate) fn indices(&self) -> Vec<u64> {
+        let mut all: Vec<u64> = self.earlier.union(&self.stored).chain(self.open.keys()).copied().collect();
+        all.sort_unstable();
+        all
+    }
+
+    pub(crate) fn has(&self, index: u64) -> bool {
+        self.open.contains_key(&index) || self.stored.contains(&index) || self.earlier.contains(&index)
+    }
+
+    /// The number of an iteration that was given up may belong to a new one by now.
+    pub(crate) fn is_open(&self, index: u64, tree: &Arc<Mutex<Tree>>) -> bool {
+        self.open.get(&index).is_some_and(|open| Arc::ptr_eq(open, tree))
+    }
+
+    /// The open iteration of that number, which is added if it is missing. None if it is stored.
+    pub(crate) fn iteration(&mut self, index: u64) -> Result<Option<Arc<Mutex<Tree>>>> {
+        if self.has(index) {
+            return Ok(self.open.get(&index).cloned());
+        }
+        let mut tree = Tree::new(index, self.output()?.format());
+        // Not every rank has values, and all have to agree on whose turn it is.
+        if self.is_parallel {
+            self.offer_turn(&mut tree)?;
+        }
+        Ok(Some(self.open.entry(index).or_insert(Arc::new(Mutex::new(tree))).clone()))
+    }
+
+    fn offer_turn(&mut self, tree: &mut Tree) -> Result<()> {
+        let limit = if self.is_file_based { MAX_FILES } else { 1 };
+        if self.turns.len() < limit { self.give_turn(tree) } else { Ok(()) }
+    }
+
+    fn give_turn(&mut self, tree: &mut Tree) -> Result<()> {
+        if !self.turns.contains(&tree.index) {
+            let draft = self.output()?.write_iteration(tree.index, 0.0, 1.0)?;
+            self.turns.insert(tree.index);
+            tree.take_turn(draft)?;
+        }
+        Ok(())
+    }
+
+    /// Stores all chunks, or none if one does not fit.
+    pub(crate) fn store(&mut self, tree: &mut Tree, chunks: &[Chunk<'_>]) -> Result<()> {
+        tree.check_open()?;
+        chunks.iter().try_for_each(|chunk| tree.check_chunk(chunk))?;
+        self.has_values = true;
+        if chunks.iter().any(|chunk| tree.nodes[chunk.id].has_spans) {
+            // They have to follow the spans, which are not filled yet.
+            let copies = chunks.iter().map(|chunk| crate::Span::copy_of(&chunk.values));
+            let copies: Vec<_> = copies.collect::<Result<_>>()?;
+            chunks.iter().zip(copies).for_each(|(chunk, copy)| tree.add_span(chunk.id, chunk.offset, copy));
+            return Ok(());
+        }
+        self.write(tree, chunks)?;
+        for chunk in chunks {
+            tree.note_chunk(chunk.id, chunk.offset, chunk.values.extent());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn store_span(&mut self, tree: &mut Tree, id: Id, offset: &[usize], span: crate::Span) {
+        self.has_values = true;
+        self.with_spans.insert(tree.index);
+        tree.add_span(id, offset, span);
+    }
+
+    fn write(&mut self, tree: &mut Tree, chunks: &[Chunk<'_>]) -> Result<()> {
+        if !tree.has_turn() && !self.is_parallel {
+            self.offer_turn(tree)?;
+        }
+        tree.write(chunks, &mut self.shelf)
+    }
+
+    fn write_spans(&mut self, tree: &mut Tree) -> Result<()> {
+        self.with_spans.remove(&tree.index);
+        let spans = tree.take_spans();
+        let chunks: Vec<_> =
+            spans.iter().map(|(id, offset, span)| Chunk { id: *id, offset, values: span.view() }).collect();
+        if chunks.is_empty() {
+            Ok(())
+        } else {
+            self.write(tree, &chunks).inspect_err(|error| tree.fail(error))
+        }
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        while let Some(index) = self.with_spans.pop_first() {
+            if let Some(tree) = self.open.get(&index).cloned() {
+                self.write_spans(&mut lock(&tree))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores an iteration, or has it wait for the one file. One that is refused stays open if it can be mended.
+    pub(crate) fn close_iteration(&mut self, index: u64) -> Result<()> {
+        let Some(tree) = self.open.get(&index).cloned() else { return Ok(()) };
+        let mut tree = lock(&tree);
+        if !self.is_file_based && self.turns.iter().any(|&other| other != index) {
+            self.waiting.insert(index);
+            let outcome = self.write_spans(&mut tree);
+            if tree.state == State::Open {
+                tree.state = State::Waiting;
+            }
+            return outcome;
+        }
+        let outcome = self.commit(&mut tree, true);
+        drop(tree);
+        outcome.and(self.commit_waiting())
+    }
+
+    fn commit(&mut self, tree: &mut Tree, can_be_mended: bool) -> Result<()> {
+        let outcome = self.give_turn(tree).and_then(|()| self.write_spans(tree)).and_then(|()| tree.commit());
+        match &outcome {
+            Ok(()) => drop(self.stored.insert(tree.index)),
+            // The other ranks cannot wait for this one to try again.
+            Err(_) if can_be_mended && !self.is_parallel && tree.is_alive() => return outcome,
+            Err(error) => tree.fail(error),
+        }
+        self.remove(tree);
+        outcome
+    }
+
+    fn remove(&mut self, tree: &mut Tree) {
+        tree.end_turn();
+        self.open.remove(&tree.index);
+        for set in [&mut self.turns, &mut self.waiting, &mut self.with_spans] {
+            set.remove(&tree.index);
+        }
+    }
+
+    fn commit_waiting(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        while self.turns.is_empty()
+            && let Some(index) = self.waiting.pop_first()
+        {
+            if let Some(tree) = self.open.get(&index).cloned() {
+                outcome = outcome.and(self.commit(&mut lock(&tree), false));
+            }
+        }
+        outcome
+    }
+
+    /// Gives an open iteration up. Its number can be used again.
+    pub(crate) fn abandon_iteration(&mut self, index: u64) -> Result<()> {
+        if let Some(tree) = self.open.get(&index).filter(|_| !self.waiting.contains(&index)).cloned() {
+            let mut tree = lock(&tree);
+            tree.state = State::Abandoned;
+            self.remove(&mut tree);
+        }
+        self.commit_waiting()
+    }
+
+    pub(crate) fn close(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        // The one file has to be free before it can take the others.
+        let first = self.turns.first().copied().filter(|_| !self.is_file_based);
+        for index in first.into_iter().chain(self.open.keys().copied()).collect::<Vec<_>>() {
+            if let Some(tree) = self.open.get(&index).cloned() {
+                outcome = outcome.and(self.commit(&mut lock(&tree), false));
+            }
+        }
+        let Some(output) = self.output.take() else { return outcome };
+        outcome.and(output.store_late_attributes()).and(output.close())
+    }
+
+    /// As `close`, but a series that came to nothing does not take the place of an old one.
+    pub(crate) fn close_unasked(&mut self) -> Result<()> {
+        let has_old = || self.opened().is_some_and(|output| openpmd::Series::open(output.location()).is_ok());
+        if self.access.creates() && self.stored.is_empty() && self.open.is_empty() && has_old() {
+            self.output = None;
+        }
+        self.close()
+    }
+
+    pub(crate) fn abandon_all(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        for index in self.open.keys().copied().collect::<Vec<_>>() {
+            outcome = outcome.and(self.abandon_iteration(index));
+        }
+        outcome.and(self.close_unasked())
+    }
+}

@@ -3,6 +3,7 @@
 mod attributes;
 mod component;
 mod iterations;
+mod lattice;
 mod rows;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use openpmd::backend::engine::lock;
 use openpmd::{Error, Options, Result};
 
 pub use self::component::{Dataset, Holes};
+pub use self::lattice::merge_boxes;
 use crate::kind::{MESHES, PARTICLES, PATCHES};
 use crate::reading::{Stored, get_or_try_init};
 use crate::series::Shared;
@@ -125,6 +127,14 @@ impl Handle {
                 listed.cloned().collect()
             }
         })
+    }
+
+    /// The number of [`keys`](Self::keys).
+    pub fn key_count(&self) -> Result<usize> {
+        match self.place()? {
+            Place::Stored(stored) if !self.is_scalar()? => Ok(stored.names()?.len()),
+            _ => Ok(self.keys()?.len()),
+        }
     }
 
     /// Whether a name is among the [`keys`](Self::keys).

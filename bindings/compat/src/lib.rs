@@ -21,6 +21,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod communicator;
 mod handle;
 mod kind;
 mod options;
@@ -32,7 +33,8 @@ mod writing;
 
 pub use openpmd;
 
-pub use self::handle::{Dataset, Handle, Holes};
+pub use self::communicator::communicator;
+pub use self::handle::{Dataset, Handle, Holes, merge_boxes};
 pub use self::kind::{Kind, SCALAR};
 pub use self::options::{FILE_EXTENSIONS, merge_options};
 pub use self::series::{Access, Series};

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::UNIX_EPOCH;
 
 use openpmd::backend::IoContext;
 use openpmd::backend::engine::lock;
@@ -73,6 +74,7 @@ pub(crate) struct Shared {
     pub(crate) path: PathBuf,
     pub(crate) access: Access,
     pub(crate) option_text: String,
+    opening: u128,
     /// For reading on this rank alone.
     options: Options,
     /// When writing, it is opened to read back.
@@ -132,6 +134,11 @@ impl Series {
         self.shared.close(Writing::close)
     }
 
+    /// Does now what dropping the series and all its handles would.
+    pub fn finish(&self) {
+        self.shared.finish();
+    }
+
     /// Gives up the iterations that are still open, and finishes the files with the others.
     pub fn abandon(&self) -> Result<()> {
         self.shared.close(Writing::abandon_all)
@@ -168,8 +175,9 @@ impl Drop for Shared {
 impl Shared {
     pub(crate) fn new(path: PathBuf, access: Access, option_text: &str, options: Options) -> Self {
         let (reading, is_closed, flush_options) = Default::default();
-        let option_text = option_text.into();
-        Self { path, access, option_text, options, reading, writing: None, is_closed, flush_options }
+        let (option_text, opening) =
+            (option_text.into(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
+        Self { path, access, option_text, opening, options, reading, writing: None, is_closed, flush_options }
     }
 
     fn finish(&self) {
@@ -268,6 +276,11 @@ impl Handle {
     /// The option string that the series was opened with.
     pub fn options(&self) -> &str {
         &self.shared.option_text
+    }
+
+    /// Sets this opening of the series apart from others, which may have found other files.
+    pub fn opening(&self) -> u128 {
+        self.shared.opening
     }
 
     /// `ADIOS2`, `HDF5`, `JSON` or `TOML`.

@@ -88,6 +88,13 @@ impl<'a> Strided<'a> {
         unsafe { self.raw::<T>().deref_into_view_mut() }
     }
 
+    /// The bytes, for a load, if they are in C order.
+    pub(crate) fn into_packed(self) -> Option<&'a mut [u8]> {
+        let length = self.view().as_packed()?.len();
+        // SAFETY: packed cells leave no gap, and `new` was promised that a load has them to itself.
+        Some(unsafe { std::slice::from_raw_parts_mut(self.start, length) })
+    }
+
     fn raw<T: Element>(&self) -> RawArrayViewMut<T, IxDyn> {
         assert_eq!(T::DATATYPE, self.datatype);
         let (shape, start) = (IxDyn(&self.extent), self.start.cast::<T>());

@@ -91,6 +91,11 @@ impl Handle {
         self.place().map(drop)
     }
 
+    /// Whether [`open`](Self::open) has nothing left to do.
+    pub fn is_opened(&self) -> bool {
+        !matches!(&self.node, Node::Unopened(_, opened) if opened.get().is_none())
+    }
+
     /// Closes the iteration that this is or lies in. Closing again does nothing.
     ///
     /// A new one is stored and becomes visible, whole. In a single file, if another iteration that is still open has

@@ -53,6 +53,12 @@ pub(crate) fn says_nothing(text: &str) -> bool {
     matches!(text.trim(), "" | "{}")
 }
 
+/// Whether the file name has `%T` or `%06T`.
+pub(crate) fn is_pattern(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split('%').skip(1).any(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('T'))
+}
+
 /// Gives a new series whose name ends in `.%E` the extension of the backend in its options.
 pub(crate) fn with_real_extension(path: PathBuf, options: &str) -> Result<PathBuf> {
     if path.extension().is_none_or(|extension| extension != "%E") {

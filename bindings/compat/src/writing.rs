@@ -18,6 +18,7 @@ pub(crate) use self::array::Chunk;
 use self::held::Shelf;
 pub(crate) use self::tree::{Id, ROOT, State, Tree};
 use crate::Access;
+use crate::options::is_pattern;
 
 /// The iterations of a file-based series that write to their files at once. Each costs descriptors and buffers.
 const MAX_FILES: usize = 16;
@@ -85,7 +86,7 @@ impl Writing {
 
     fn open_files(&mut self) -> Result<SeriesWriter> {
         let output = if self.access.creates() {
-            self.options.clone().overwrite(true).create(&self.path)?
+            self.options.clone().overwrite(!is_pattern(&self.path)).create(&self.path)?
         } else {
             self.options.append(&self.path)?
         };

@@ -1,6 +1,7 @@
 //! Datasets, stores and loads. A scalar record takes these calls as its component does.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use openpmd::backend::Dims;
@@ -40,6 +41,19 @@ pub enum Holes {
     Fill(Scalar),
     /// They are left as they are.
     Leave,
+}
+
+impl Holes {
+    /// The value to give the holes of an array of `datatype`, if any. `object` is for a message.
+    pub fn value(self, datatype: Datatype, has_own_fill: bool, object: impl Display) -> Result<Option<Scalar>> {
+        Ok(match self {
+            Self::Fill(value) => Some(fit(value, datatype, object)?),
+            Self::Marked if has_own_fill => None,
+            Self::Marked if datatype.is_complex() => Scalar::from_number(datatype, Number::Complex(f64::NAN, f64::NAN)),
+            Self::Marked if datatype.is_float() => Scalar::from_number(datatype, Number::Real(f64::NAN)),
+            Self::Marked | Self::Leave => None,
+        })
+    }
 }
 
 impl Handle {
@@ -151,7 +165,7 @@ impl Handle {
     /// Stores one value of a 1-D component, as patches are written, in the component's type. For a joined one the
     /// index is 0.
     pub fn store_value(&self, index: usize, value: Scalar) -> Result<()> {
-        self.store_chunk(&[index], View::repeat(&self.fit(value, self.datatype()?)?, &[1]))
+        self.store_chunk(&[index], View::repeat(&fit(value, self.datatype()?, self)?, &[1]))
     }
 
     /// Fills an array with the box of its extent at `offset`, converting to its type. Floats round, and any other
@@ -164,17 +178,9 @@ impl Handle {
             return Err(Error::WrongRank { object: self.to_string(), expected: stored.shape().len(), found });
         }
         let region = Region::new(offset, target.extent());
-        let holes = match holes {
-            Holes::Fill(value) => Holes::Fill(self.fit(value, datatype)?),
-            Holes::Marked if stored.fill_value().is_some() => holes,
-            Holes::Marked if datatype.is_complex() => {
-                Scalar::from_number(datatype, Number::Complex(f64::NAN, f64::NAN)).map_or(holes, Holes::Fill)
-            }
-            Holes::Marked if datatype.is_float() => Holes::Fill(self.fit(f64::NAN.into(), datatype)?),
-            _ => holes,
-        };
+        let fill = holes.value(datatype, stored.fill_value().is_some(), self)?;
         let source = if stored.datatype() == datatype { stored } else { Cow::Owned(stored.converted()) };
-        with_element!(datatype, T => load::<T>(&source, region, holes, target))
+        with_element!(datatype, T => load::<T>(&source, region, holes, fill, target))
     }
 
     /// The component as it is stored. One that was written here has to be closed first.
@@ -185,24 +191,23 @@ impl Handle {
             Place::Draft(..) => Ok(Cow::Owned(self.as_stored()?.stored_component()?.into_owned())),
         }
     }
+}
 
-    fn fit(&self, value: Scalar, datatype: Datatype) -> Result<Scalar> {
-        let misfit =
-            || Error::Unrepresentable { object: self.to_string(), value: value.to_string(), datatype };
-        let unchanged = Some(value).filter(|value| value.datatype() == datatype);
-        unchanged.or_else(|| Scalar::from_number(datatype, value.to_number())).ok_or_else(misfit)
-    }
+fn fit(value: Scalar, datatype: Datatype, object: impl Display) -> Result<Scalar> {
+    let misfit = || Error::Unrepresentable { object: object.to_string(), value: value.to_string(), datatype };
+    let unchanged = Some(value).filter(|value| value.datatype() == datatype);
+    unchanged.or_else(|| Scalar::from_number(datatype, value.to_number())).ok_or_else(misfit)
 }
 
 fn load<T: Element>(
     source: &RecordComponent,
     region: Region,
     holes: Holes,
+    fill: Option<Scalar>,
     target: Strided<'_>,
 ) -> Result<()> {
     let target = target.into_target::<T>();
-    let fill = if let Holes::Fill(fill) = holes { fill.to() } else { None };
-    match (holes, fill) {
+    match (holes, fill.and_then(|fill| fill.to())) {
         (Holes::Leave, _) => source.load_written_into(region, target),
         (_, Some(fill)) => source.load_chunk_masked_into(region, fill, target),
         (_, None) => source.load_chunk_into(region, target),

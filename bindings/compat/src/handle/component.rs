@@ -45,11 +45,18 @@ pub enum Holes {
 
 impl Holes {
     /// The value to give the holes of an array of `datatype`, if any. `object` is for a message.
-    pub fn value(self, datatype: Datatype, has_own_fill: bool, object: impl Display) -> Result<Option<Scalar>> {
+    pub fn value(
+        self,
+        datatype: Datatype,
+        has_own_fill: bool,
+        object: impl Display,
+    ) -> Result<Option<Scalar>> {
         Ok(match self {
             Self::Fill(value) => Some(fit(value, datatype, object)?),
             Self::Marked if has_own_fill => None,
-            Self::Marked if datatype.is_complex() => Scalar::from_number(datatype, Number::Complex(f64::NAN, f64::NAN)),
+            Self::Marked if datatype.is_complex() => {
+                Scalar::from_number(datatype, Number::Complex(f64::NAN, f64::NAN))
+            }
             Self::Marked if datatype.is_float() => Scalar::from_number(datatype, Number::Real(f64::NAN)),
             Self::Marked | Self::Leave => None,
         })

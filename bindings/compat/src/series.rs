@@ -26,7 +26,7 @@ pub enum Access {
     ReadLinear,
     /// Reads the stored iterations, which cannot change, and adds new ones.
     ReadWrite,
-    /// With `%T`, replaces the iterations that it writes and leaves other files alone. A single file is replaced
+    /// With `%T`, refuses a pattern that has files. A single file is replaced
     /// once the new one has an iteration, or is closed.
     Create,
     /// As `Create`, and [`Handle::snapshot`] closes the previous iteration.

@@ -122,6 +122,19 @@ fn joined_rows_are_compressed_to_the_last() -> Outcome {
     Ok(())
 }
 
+/// HDF5 refuses fixed axes, which keep other programs from growing it over its padding, unless a chunk fits.
+#[test]
+fn a_lossy_dataset_that_stays_short_gets_chunks_that_fit() -> Outcome {
+    let (folder, field) = (tempdir()?, smooth(&[40, 9000]));
+    for (options, shape) in
+        [(chunked(&ZFP, &[8, 65_536]), [40, JOINED]), (chunked(&ZFP, &[64, 8]), [JOINED, 9000])]
+    {
+        let (component, _) = written(&folder.path().join("s.h5"), options, &shape, |f| f.append(&field))?;
+        assert_close(&component, &field, ACCURACY)?;
+    }
+    Ok(())
+}
+
 #[test]
 fn ranges_and_patches_bound_what_readers_get() -> Outcome {
     let folder = tempdir()?;

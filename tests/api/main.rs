@@ -9,6 +9,10 @@ mod discovery;
 mod fields;
 mod following;
 #[cfg(feature = "hdf5")]
+mod hdf5_commits;
+#[cfg(feature = "hdf5")]
+mod hdf5_damage;
+#[cfg(feature = "hdf5")]
 mod hdf5_filters;
 mod laziness;
 mod options;

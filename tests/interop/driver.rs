@@ -5,10 +5,14 @@
 //! - `read SERIES` prints each object as JSON, by its path in a digest of `oracle.py`.
 //! - `follow SERIES` waits for an iteration for each line of input, which gives the milliseconds, and prints what came.
 //! - `live SERIES ENCODING` writes the iteration that each line of input names, and answers when it is closed.
+//! - `stepwise SERIES FIRST END` appends small iterations. Before each change to the file it prints that, and waits for
+//!   a line of input.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
+use openpmd::backend::disk::{Action, Call, Fate, Observer};
 use openpmd::ndarray::{Array2, Array3, ShapeBuilder, s};
 use openpmd::{
     Arrival, Attribute, Codec, DataOrder, DatasetOptions, Encoding, Grid, IterationWriter, Object, Options,
@@ -36,6 +40,20 @@ fn main() -> Result<(), Box<dyn Error>> {
             series.close()?;
         }
         ["follow", path] => follow(path)?,
+        ["stepwise", path, first, end] => {
+            let series = Options::new().observer(Arc::new(Stepwise)).append(path)?;
+            for index in first.parse()?..end.parse()? {
+                series.set_attribute("tens", index / 10)?;
+                let iteration = series.write_iteration(index, 0.0, 1.0)?;
+                iteration
+                    .mesh("f", &Grid::cartesian(["y", "x"]), Unit::NONE)?
+                    .scalar([1, 2])?
+                    .store(&ramp([1, 2], index))?;
+                iteration.close()?;
+                println!("closed");
+            }
+            series.close()?;
+        }
         ["live", path, encoding] => {
             let series = Options::new().encoding(encoding_named(encoding)?).create(path)?;
             for line in std::io::stdin().lines() {
@@ -70,6 +88,20 @@ fn main() -> Result<(), Box<dyn Error>> {
         _ => return Err("unknown command".into()),
     }
     Ok(())
+}
+
+#[derive(Debug)]
+struct Stepwise;
+
+impl Observer for Stepwise {
+    fn before(&self, call: &Call) -> Fate {
+        match call.action {
+            Action::Write { offset, length } => println!("write {offset} {length}"),
+            _ => println!("other"),
+        }
+        std::io::stdin().lines().next();
+        Fate::Proceed
+    }
 }
 
 fn encoding_named(name: &str) -> Result<Encoding, &'static str> {

@@ -10,6 +10,7 @@ use openpmd_core::engine::lock;
 use openpmd_core::{DataFile, Error, Result, Storage};
 
 use crate::library::Failure;
+use crate::structures::Tail;
 
 pub(crate) struct Image {
     pub(crate) file: Arc<DataFile>,
@@ -129,33 +130,28 @@ impl Image {
         state.tail[place].copy_from_slice(bytes);
     }
 
-    /// What the library has allocated, up to [`end`](Self::end). Nothing on disk refers to it yet.
-    pub(crate) fn take_tail(&self) -> Vec<u8> {
+    /// What the library has allocated, in a file whose superblock lies at `base`. Nothing on disk refers to it yet.
+    pub(crate) fn take_tail(&self, base: u64) -> Tail {
         let mut state = lock(&self.state);
-        let mut tail = std::mem::take(&mut state.tail);
-        tail.resize((state.end - state.tail_start.unwrap_or(state.end)) as usize, 0);
-        tail
+        let (start, mut bytes) = (state.tail_start.unwrap_or(state.end), std::mem::take(&mut state.tail));
+        bytes.resize((state.end - start) as usize, 0);
+        Tail { start: start - base, bytes }
     }
 
-    /// The changes before the tail, with neighbours merged. The superblock comes first, as it must: it makes
-    /// the new addresses valid.
-    pub(crate) fn patches(&self) -> Result<Vec<(u64, Vec<u8>)>> {
-        let state = lock(&self.state);
-        let mut places: Vec<Range<u64>> =
-            state.patches.iter().map(|(start, bytes)| *start..start + bytes.len() as u64).collect();
-        places.sort_unstable_by_key(|place| place.start);
-        places.dedup_by(|next, previous| {
-            let touches = next.start <= previous.end;
-            if touches {
-                previous.end = previous.end.max(next.end);
+    /// The first `length` bytes.
+    pub(crate) fn head(&self, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length as usize];
+        self.read_through(&lock(&self.state), 0, &mut bytes).map(|()| bytes)
+    }
+
+    /// Whether any change before the tail begins outside `place`, and differs from what is on disk.
+    pub(crate) fn has_changed_besides(&self, place: Range<u64>) -> Result<bool> {
+        for (start, bytes) in lock(&self.state).patches.iter().filter(|(start, _)| !place.contains(start)) {
+            if self.file.read_vec(*start, bytes.len() as u64)? != *bytes {
+                return Ok(true);
             }
-            touches
-        });
-        let content = |place: Range<u64>| {
-            let mut bytes = vec![0; (place.end - place.start) as usize];
-            self.read_through(&state, place.start, &mut bytes).map(|()| (place.start, bytes))
-        };
-        places.into_iter().map(content).collect()
+        }
+        Ok(false)
     }
 
     /// The cause of a failure of the library at `object`.
@@ -164,6 +160,10 @@ impl Image {
             Failure::Library(reason) if reason.contains("bad version number") => {
                 let hint = "if a newer HDF5 wrote it, build with `--features hdf5-static`";
                 Error::damaged(self.file.path(), object, format_args!("{reason}; {hint}"))
+            }
+            Failure::Library(reason) if reason.contains("already open for write") => {
+                let reason = "its writer has not closed it; if that has died, run `openpmd repair`";
+                Error::damaged(self.file.path(), object, reason)
             }
             Failure::Library(reason) => Error::damaged(self.file.path(), object, reason),
             Failure::Unsupported(reason) => Error::unsupported(object, reason),

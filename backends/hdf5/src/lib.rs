@@ -2,7 +2,8 @@
 //!
 //! The HDF5 library handles metadata only, and reaches the file through a driver of ours (`library`, `image`).
 //! Values move by file address, on all cores and outside the library's lock. When writing, they go out first,
-//! and the library is told at the commit where they lie. `docs/hdf5.md` describes what is stored.
+//! and the library is told at the commit where they lie. The groups above the iterations are encoded here
+//! (`structures`), so that one write makes a commit visible. `docs/hdf5.md` describes what is stored.
 
 mod digest;
 mod filters;
@@ -11,7 +12,10 @@ mod image;
 mod ledger;
 mod library;
 mod read;
+mod repair;
 mod seal;
+mod snapshot;
+mod structures;
 mod write;
 
 use std::fs::File;
@@ -19,7 +23,9 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use openpmd_core::{Attribute, Backend, Commits, Context, IoContext, Probe, Reader, Result, Writer};
+use openpmd_core::{
+    Attribute, Backend, Commits, Context, IoContext, Probe, Reader, Repair, RepairMode, Result, Writer,
+};
 
 const SIGNATURE: [u8; 8] = *b"\x89HDF\r\n\x1a\n";
 
@@ -55,9 +61,7 @@ impl Backend for Hdf5 {
             });
         }
         let (file, mut bytes) = (File::open(path).at(path)?, [0; SIGNATURE.len()]);
-        // A user block of 512, 1024, … bytes may come first.
-        let starts = std::iter::once(0).chain((9..63).map(|power| 1 << power));
-        for start in starts.take_while(|start| start + SIGNATURE.len() as u64 <= metadata.len()) {
+        for start in structures::Superblock::positions(metadata.len()) {
             file.read_exact_at(&mut bytes, start).at(path)?;
             match bytes {
                 SIGNATURE => return Ok(Probe::Ready),
@@ -78,6 +82,10 @@ impl Backend for Hdf5 {
 
     fn append(&self, path: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
         Ok(Box::new(write::Hdf5Writer::append(path, commits, context)?))
+    }
+
+    fn repair(&self, path: &Path, mode: RepairMode, context: &Context) -> Result<Repair> {
+        repair::repair(path, mode, context)
     }
 
     fn check_attribute(&self, object: &str, name: &str, value: &Attribute) -> Result<()> {

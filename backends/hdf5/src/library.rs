@@ -22,7 +22,7 @@ use hdf5_sys::h5e::{H5E_DEFAULT, H5E_direction_t, H5E_error2_t, H5Eset_auto2, H5
 use hdf5_sys::h5i::{H5Idec_ref, hid_t};
 
 pub(crate) use self::dataset::{Description, Layout, NewLayout, StoredChunk};
-pub(crate) use self::file::File;
+pub(crate) use self::file::{File, MAX_COMPACT};
 pub(crate) use self::filter::Filter;
 pub(crate) use self::object::Object;
 

@@ -1,13 +1,15 @@
 //! Writing. A commit has three phases:
 //!
 //! 1. Values go to addresses that we choose, beyond the end of the HDF5 file (`values`). The library takes no part.
-//! 2. The library builds the metadata around them, in memory (`describe`).
-//! 3. The new metadata is written, then the superblock, and last the few bytes that link it into the old.
+//! 2. The library builds the metadata around them, in memory (`describe`). A later commit gets new groups above its
+//!    iteration too (`top`).
+//! 3. All that is written, and then the superblock. Until that one small write, readers see the file as it was.
 
 mod array;
 mod chunking;
 mod describe;
 mod spool;
+mod top;
 mod values;
 
 use std::path::Path;
@@ -16,14 +18,18 @@ use std::sync::Arc;
 use openpmd_core::disk::WriterLock;
 use openpmd_core::{
     Attribute, Backend, Commits, Context, DataFile, DatasetId, DatasetSpec, Delivery, Destination, Entry,
-    Error, Piece, Probe, RemotePiece, Result, ValueRange, Writer,
+    Error, Piece, Probe, RemotePiece, Result, Retraction, Storage, ValueRange, Writer,
 };
 
+use self::top::{Addition, Commit, Top};
 use self::values::Values;
 use crate::image::Image;
-use crate::{Hdf5, UNFINISHED, library, seal};
+use crate::seal::{self, Seal};
+use crate::snapshot::Snapshot;
+use crate::structures::{Index, Superblock};
+use crate::{Hdf5, UNFINISHED, library};
 
-/// Room at the start of a new file for the superblock and the root group.
+/// Room at the start of a new file for the superblock and the root group. It is one sector.
 const HEAD: u64 = 512;
 
 /// An attribute's name has a 16-bit length in the file.
@@ -31,11 +37,14 @@ const MAX_NAME: usize = 65_000;
 
 pub(crate) struct Hdf5Writer {
     file: Arc<DataFile>,
-    _lock: Option<WriterLock>,
-    /// The bytes that are committed, the seal included; 0 until the first commit.
+    /// None for a file that nobody sees before it is closed.
+    lock: Option<WriterLock>,
+    /// The bytes that have to stay, the seal included; 0 until the first commit.
     length: u64,
-    /// No other program has had the file open for writing since the ledgers from this address on were stored.
+    /// See [`Seal::trusted_from`].
     trusted_from: u64,
+    top: Top,
+    retracted: Vec<String>,
     values: Values,
     context: Context,
 }
@@ -44,64 +53,126 @@ impl Hdf5Writer {
     pub(crate) fn create(path: &Path, commits: Commits, context: &Context) -> Result<Self> {
         commits.refuse_steps(path, "HDF5")?;
         context.disk().create_file(path)?;
-        let file = Arc::new(DataFile::writable(path.into(), context));
         if commits == Commits::Single {
-            return Ok(Self::new(file, None, 0, 0, context));
+            Ok(Self::new(path, None, context))
+        } else {
+            Self::append(path, commits, context)
         }
-        let lock = WriterLock::admitting_readers(path)?;
-        file.write_at(0, &UNFINISHED)?;
-        Ok(Self::new(file, Some(lock), 0, 0, context))
     }
 
     pub(crate) fn append(path: &Path, commits: Commits, context: &Context) -> Result<Self> {
         commits.refuse_steps(path, "HDF5")?;
-        let lock = Some(WriterLock::admitting_readers(path)?);
-        let file = Arc::new(DataFile::writable(path.into(), context));
-        if Hdf5.probe(path)? == Probe::Unfinished {
-            file.write_at(0, &UNFINISHED)?;
-            return Ok(Self::new(file, lock, 0, 0, context));
+        let mut this = Self::new(path, Some(WriterLock::admitting_readers(path)?), context);
+        let length = this.file.length()?;
+        if length == 0 || Hdf5.probe(path)? == Probe::Unfinished {
+            this.file.write_at(0, &UNFINISHED)?;
+            return this.file.settle().map(|()| this);
         }
-        let image = Image::new(file.clone(), file.length()?);
-        library::File::open(&image).map_err(|failure| image.explain("/", failure))?;
-        let (length, trusted_from) = match seal::trusted_from(&image)? {
-            Some(trusted_from) => (image.end() + seal::LENGTH, trusted_from),
-            None => (image.end(), image.end()),
+        let snapshot = Snapshot::take(&this.file, length, 0)?;
+        if snapshot.full_length.is_some() {
+            return Err(Error::damaged(
+                path,
+                "its end",
+                "it is cut short; run `openpmd repair` before appending",
+            ));
+        }
+        let (image, file) = (snapshot.image(&this.file), snapshot.addressed(&this.file));
+        let has_tables = library::File::open(&image).and_then(|file| file.has_global_tables());
+        if has_tables.map_err(|failure| image.explain("/", failure))? || snapshot.superblock.is_none() {
+            let reason = "it tracks free space, shares messages or has unusual addresses, so appending cannot be made \
+                          safe; `openpmd convert` makes a copy that takes more iterations";
+            return Err(Error::unsupported(path.display(), reason));
+        }
+        if let Some(index) = snapshot.seal.and_then(|seal| seal.index) {
+            this.top = Top::with_index(Index::load(file, index)?);
+        }
+        (this.length, this.trusted_from) = match snapshot.seal {
+            Some(seal) => (seal.end + seal::LENGTH, seal.trusted_from),
+            // The objects of a writer that was killed may point beyond the end-of-file address.
+            None => (length, length - file.base),
         };
-        Ok(Self::new(file, lock, length, trusted_from, context))
+        this.begin_next();
+        Ok(this)
     }
 
-    fn new(
-        file: Arc<DataFile>,
-        lock: Option<WriterLock>,
-        length: u64,
-        trusted_from: u64,
-        context: &Context,
-    ) -> Self {
-        let values = Values::new(&file, length.max(HEAD), context);
-        Self { file, _lock: lock, length, trusted_from, values, context: context.clone() }
+    fn new(path: &Path, lock: Option<WriterLock>, context: &Context) -> Self {
+        let file = Arc::new(DataFile::writable(path.into(), context));
+        let (values, context) = (Values::new(&file, HEAD, context), context.clone());
+        Self {
+            file,
+            lock,
+            length: 0,
+            trusted_from: 0,
+            top: Top::default(),
+            retracted: Vec::new(),
+            values,
+            context,
+        }
     }
 
     fn begin_next(&mut self) {
         self.values = Values::new(&self.file, self.length.max(HEAD), &self.context);
     }
 
-    fn publish(&mut self, image: &Image) -> Result<()> {
-        let (end, patches, mut tail) = (image.end(), image.patches()?, image.take_tail());
-        let start = end - tail.len() as u64;
-        tail.extend(seal::encode(end, self.trusted_from));
-        self.file.write_at(start, &tail)?;
+    fn commit_first(
+        &mut self,
+        start: u64,
+        entries: &[Entry<'_>],
+        datasets: &[describe::Placed],
+    ) -> Result<()> {
+        let image = Image::new(self.file.clone(), 0);
+        describe::new_file(&image, start, entries, datasets)?;
+        let head = image.head(HEAD)?;
+        let unknown = || Error::unsupported("/", "this HDF5 library makes a superblock of an unknown kind");
+        let root = Superblock::parse(0, &head).ok_or_else(unknown)?.root();
+        self.write_addition(0, Addition { tail: image.take_tail(0), links: None, root, index: None })?;
+        self.switch(0, &UNFINISHED, &head)
+    }
+
+    fn commit_later(
+        &mut self,
+        old: &Superblock,
+        start: u64,
+        entries: &[Entry<'_>],
+        datasets: &[describe::Placed],
+    ) -> Result<()> {
+        let mut top = std::mem::take(&mut self.top);
+        let addition =
+            top.add(&Commit { file: &self.file, start, entries, datasets, retracted: &self.retracted }, old)?;
+        let new = old.clone().with_root(addition.root).with_end(old.base + addition.tail.end());
+        self.write_addition(old.base, addition)?;
+        self.switch(old.base, old.bytes(), new.bytes())?;
+        self.top = top;
+        Ok(())
+    }
+
+    fn write_addition(
+        &mut self,
+        base: u64,
+        Addition { mut tail, links, root, index }: Addition,
+    ) -> Result<()> {
+        let end = base + tail.end();
+        tail.bytes.extend(Seal { end, trusted_from: self.trusted_from, root, index }.encode());
+        self.file.write_at(base + tail.start, &tail.bytes)?;
+        links.map_or(Ok(()), |(address, bytes)| self.file.write_at(base + address, &bytes))?;
         let length = end + seal::LENGTH;
-        if self.file.revision()?.0 > length {
+        if self.file.current_length()? > length {
             self.file.set_length(length)?;
         }
-        self.file.settle()?;
+        if self.lock.is_some() {
+            self.file.settle()?;
+        }
         // From here on the superblock may refer to the new bytes, so they stay whatever happens.
         self.length = length;
-        // Readers in this process wait, and so never see some of the patches without the others.
-        library::locked(|| {
-            patches.iter().try_for_each(|(address, bytes)| self.file.write_at(*address, bytes))
-        })?;
-        self.file.settle()
+        Ok(())
+    }
+
+    /// Makes a commit visible. A failed one is taken back, if the disk still allows that.
+    fn switch(&self, position: u64, old: &[u8], new: &[u8]) -> Result<()> {
+        // Readers in this process wait, and so cannot catch the bytes in mid-copy.
+        let write =
+            |bytes| library::locked(|| self.file.write_at(position, bytes)).and_then(|()| self.file.settle());
+        write(new).inspect_err(|_| drop(write(old)))
     }
 }
 
@@ -130,14 +201,24 @@ impl Writer for Hdf5Writer {
         self.values.ranges(dataset)
     }
 
+    fn retract(&mut self, retraction: &Retraction) -> Result<bool> {
+        self.retracted.clone_from(&retraction.groups);
+        Ok(true)
+    }
+
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {
         for entry in entries {
             entry.attributes.iter().try_for_each(|(name, value)| check_attribute(entry.path, name, value))?;
         }
-        let (datasets, end) = self.values.finish()?;
-        let image = Image::new(self.file.clone(), self.length);
-        describe::add(&image, end, entries, &datasets)?;
-        self.publish(&image)?;
+        let (datasets, start) = self.values.finish()?;
+        match Superblock::find(&*self.file, self.length)? {
+            Some(old) => self.commit_later(&old, start, entries, &datasets)?,
+            None if self.length == 0 || self.file.read_vec(0, 8)? == UNFINISHED => {
+                self.commit_first(start, entries, &datasets)?
+            }
+            None => return Err(Error::damaged(self.file.path(), "its superblock", "it has changed")),
+        }
+        self.retracted.clear();
         self.begin_next();
         Ok(())
     }

@@ -1,13 +1,12 @@
 //! Reading and writing attributes.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
 use bytemuck::Zeroable;
-use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, H5free_memory};
-use hdf5_sys::h5a::{
-    H5Acreate2, H5Adelete, H5Aexists, H5Aget_space, H5Aget_type, H5Aiterate2, H5Aopen, H5Aread, H5Awrite,
-};
+use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, H5free_memory, herr_t};
+use hdf5_sys::h5a::{H5Acreate2, H5Aget_space, H5Aget_type, H5Aiterate2, H5Aopen, H5Aread, H5Awrite};
+use hdf5_sys::h5i::hid_t;
 use hdf5_sys::h5p::H5P_DEFAULT;
 use hdf5_sys::h5t::{
     H5T_C_S1, H5T_class_t, H5T_str_t, H5Tcopy, H5Tget_class, H5Tget_size, H5Tget_strpad, H5Tis_variable_str,
@@ -16,7 +15,6 @@ use hdf5_sys::h5t::{
 use openpmd_core::engine::zeroed;
 use openpmd_core::{Attribute, Attributes, Dims, Scalar, Values, volume};
 
-use super::object::collect_name;
 use super::space::Space;
 use super::types::{Reading, native};
 use super::{Id, Object, Outcome, c_string, check, locked};
@@ -24,19 +22,10 @@ use super::{Id, Object, Outcome, c_string, check, locked};
 impl Object {
     /// The attributes that hold numbers or text. `path` is for the warning about others.
     pub(crate) fn attributes(&self, path: &str) -> Outcome<Attributes> {
-        let (mut names, mut attributes) = (Vec::<CString>::new(), Attributes::new());
-        let (index, order) = (H5_index_t::H5_INDEX_NAME, H5_iter_order_t::H5_ITER_NATIVE);
-        // SAFETY: `collect_name` is given the list that it expects, and the names are C strings.
+        let mut attributes = Attributes::new();
+        // SAFETY: the names are C strings.
         locked(|| unsafe {
-            check(H5Aiterate2(
-                self.0.0,
-                index,
-                order,
-                ptr::null_mut(),
-                Some(collect_name),
-                (&raw mut names).cast(),
-            ))?;
-            for name in names {
+            for name in self.attribute_names()? {
                 if let Some(value) = read(&Id::new(H5Aopen(self.0.0, name.as_ptr(), H5P_DEFAULT))?)? {
                     attributes.insert(name.to_string_lossy().into_owned().into(), value);
                 } else {
@@ -81,16 +70,61 @@ impl Object {
         })
     }
 
-    /// Removes an attribute, if the object has it.
-    pub(crate) fn remove_attribute(&self, name: &str) -> Outcome<()> {
-        let name = c_string(name)?;
-        // SAFETY: the name is a C string.
-        locked(|| unsafe {
-            if check(H5Aexists(self.0.0, name.as_ptr()))? > 0 {
-                check(H5Adelete(self.0.0, name.as_ptr()))?;
-            }
-            Ok(())
+    /// Adds the attributes of `source` that are `wanted`, whatever their type and shape.
+    pub(crate) fn copy_attributes(&self, source: &Self, wanted: impl Fn(&str) -> bool) -> Outcome<()> {
+        // SAFETY: the name is a C string, and the buffer has room for all cells, aligned. What the library has
+        // allocated for cells of variable length is freed once.
+        let copy = |name: &CString| unsafe {
+            let old = Id::new(H5Aopen(source.0.0, name.as_ptr(), H5P_DEFAULT))?;
+            let (stored, space) = (Id::new(H5Aget_type(old.0))?, Space(Id::new(H5Aget_space(old.0))?));
+            // The stored type may be a named one, which belongs to the other file.
+            let datatype = Id::new(H5Tcopy(stored.0))?;
+            let new = Id::new(H5Acreate2(
+                self.0.0,
+                name.as_ptr(),
+                datatype.0,
+                space.0.0,
+                H5P_DEFAULT,
+                H5P_DEFAULT,
+            ))?;
+            let count = space.shape()?.map_or(0, |shape| volume(&shape).unwrap_or(usize::MAX));
+            let mut cells: Vec<u64> = room(count, H5Tget_size(datatype.0).div_ceil(8))?;
+            check(H5Aread(old.0, datatype.0, cells.as_mut_ptr().cast()))?;
+            let written = check(H5Awrite(new.0, datatype.0, cells.as_ptr().cast()));
+            #[allow(deprecated, reason = "HDF5 1.10 has no other")]
+            hdf5_sys::h5d::H5Dvlen_reclaim(datatype.0, space.0.0, H5P_DEFAULT, cells.as_mut_ptr().cast());
+            written.map(drop)
+        };
+        locked(|| {
+            source.attribute_names()?.iter().filter(|name| wanted(&name.to_string_lossy())).try_for_each(copy)
         })
+    }
+
+    fn attribute_names(&self) -> Outcome<Vec<CString>> {
+        unsafe extern "C" fn collect<Info>(
+            _: hid_t,
+            name: *const c_char,
+            _: *const Info,
+            names: *mut c_void,
+        ) -> herr_t {
+            // SAFETY: the library passes a C string, and the list given below.
+            unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr(name).into()) };
+            0
+        }
+        let mut names = Vec::<CString>::new();
+        let (index, order) = (H5_index_t::H5_INDEX_NAME, H5_iter_order_t::H5_ITER_NATIVE);
+        // SAFETY: `collect` is given the list that it expects.
+        locked(|| unsafe {
+            check(H5Aiterate2(
+                self.0.0,
+                index,
+                order,
+                ptr::null_mut(),
+                Some(collect),
+                (&raw mut names).cast(),
+            ))
+        })?;
+        Ok(names)
     }
 }
 

@@ -7,13 +7,16 @@ use std::sync::{Arc, OnceLock};
 
 use hdf5_sys::h5d::{H5D_alloc_time_t, H5D_fill_time_t};
 use hdf5_sys::h5f::{
-    H5F_ACC_RDONLY, H5F_ACC_RDWR, H5F_ACC_TRUNC, H5F_LIBVER_LATEST, H5F_libver_t, H5Fclose, H5Fcreate,
-    H5Fopen,
+    H5F_ACC_RDONLY, H5F_ACC_RDWR, H5F_ACC_TRUNC, H5F_LIBVER_LATEST, H5F_fspace_strategy_t, H5F_libver_t,
+    H5Fclose, H5Fcreate, H5Fget_create_plist, H5Fopen,
 };
+use hdf5_sys::h5g::H5Gcreate_anon;
 use hdf5_sys::h5i::hid_t;
+use hdf5_sys::h5o::H5Oincr_refcount;
 use hdf5_sys::h5p::{
-    H5P_CLS_DATASET_CREATE, H5P_CLS_FILE_ACCESS, H5P_CLS_FILE_CREATE, H5P_CLS_GROUP_CREATE, H5Pcreate,
-    H5Pset_alloc_time, H5Pset_attr_phase_change, H5Pset_driver, H5Pset_fill_time, H5Pset_libver_bounds,
+    H5P_CLS_DATASET_CREATE, H5P_CLS_FILE_ACCESS, H5P_CLS_FILE_CREATE, H5P_CLS_GROUP_CREATE, H5P_DEFAULT,
+    H5Pcreate, H5Pget_file_space_strategy, H5Pget_shared_mesg_nindexes, H5Pset_alloc_time,
+    H5Pset_attr_phase_change, H5Pset_driver, H5Pset_fill_time, H5Pset_libver_bounds,
     H5Pset_link_phase_change, H5Pset_obj_track_times,
 };
 use openpmd_core::Storage;
@@ -22,7 +25,7 @@ use super::{Failure, Id, Object, Outcome, check, driver, locked};
 use crate::image::Image;
 
 /// Up to this many attributes or links stay in an object's header, which is faster than an index.
-const MAX_COMPACT: u32 = 128;
+pub(crate) const MAX_COMPACT: u32 = 128;
 
 /// Property lists, which take as long to make as the objects that they describe.
 pub(super) struct Settings {
@@ -100,6 +103,30 @@ impl File {
     /// The object at `path`, whose parent is a group; none if there is no such link.
     pub(crate) fn find(&self, path: &str) -> Outcome<Option<Object>> {
         Object::find(&self.0, path)
+    }
+
+    /// Whether the file has tables of its free space or of shared messages, which any addition has to change in place.
+    pub(crate) fn has_global_tables(&self) -> Outcome<bool> {
+        let (mut strategy, mut persists, mut shared) =
+            (H5F_fspace_strategy_t::H5F_FSPACE_STRATEGY_NONE, 0, 0);
+        // SAFETY: each pointer is to one value, and the threshold is optional.
+        locked(|| unsafe {
+            let list = Id::new(H5Fget_create_plist(self.0.0))?;
+            check(H5Pget_file_space_strategy(list.0, &raw mut strategy, &raw mut persists, ptr::null_mut()))?;
+            check(H5Pget_shared_mesg_nindexes(list.0, &raw mut shared))
+        })?;
+        Ok(strategy == H5F_fspace_strategy_t::H5F_FSPACE_STRATEGY_PAGE || persists != 0 || shared > 0)
+    }
+
+    /// A group that stays in the file, although the library knows of no link to it.
+    pub(crate) fn create_unnamed_group(&self) -> Outcome<Object> {
+        let settings = Settings::get()?;
+        // SAFETY: the calls take no pointers.
+        locked(|| unsafe {
+            let group = Id::new(H5Gcreate_anon(self.0.0, settings.group.0, H5P_DEFAULT))?;
+            check(H5Oincr_refcount(group.0))?;
+            Ok(Object(group))
+        })
     }
 
     /// Hands all changes to the image. The file's objects have been dropped.

@@ -1,6 +1,6 @@
 //! Groups, links and comments.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, herr_t};
 use hdf5_sys::h5f::H5Fget_vfd_handle;
 use hdf5_sys::h5g::H5Gcreate2;
 use hdf5_sys::h5i::{H5I_type_t, H5Iget_file_id, H5Iget_type, hid_t};
-use hdf5_sys::h5l::{H5Lexists, H5Literate};
+use hdf5_sys::h5l::{H5L_TYPE_HARD, H5L_TYPE_SOFT, H5L_info_t, H5Lexists, H5Lget_val, H5Literate};
 use hdf5_sys::h5o::{H5Oget_comment, H5Oopen};
 use hdf5_sys::h5p::H5P_DEFAULT;
 #[cfg(not(hdf5_1_12))]
@@ -20,6 +20,10 @@ use hdf5_sys::h5r::H5Rcreate;
 use super::file::Settings;
 use super::{Id, Outcome, c_string, check, locked};
 use crate::image::Image;
+use crate::structures::{Link, Target};
+
+/// A link's name, its kind, and the address of its object or the length of its value.
+type Listed = (CString, c_int, u64);
 
 /// An open group, dataset or named type.
 pub(crate) struct Object(pub(super) Id);
@@ -65,20 +69,61 @@ impl Object {
 
     /// The names of a group's links, in no order.
     pub(crate) fn links(&self) -> Outcome<Vec<String>> {
-        let mut names = Vec::<CString>::new();
+        Ok(self.list()?.iter().map(|(name, ..)| name.to_string_lossy().into()).collect())
+    }
+
+    /// A group's links as they are stored. None is followed.
+    pub(crate) fn links_with_targets(&self) -> Outcome<Vec<Link>> {
+        let link = |(name, kind, number): Listed| {
+            let target = if kind == H5L_TYPE_HARD as c_int {
+                Target::Object(number)
+            } else {
+                let mut value = vec![0u8; (number as usize).min(1 << 16)];
+                // SAFETY: the name is a C string, and the library writes at most the given number of bytes.
+                locked(|| unsafe {
+                    check(H5Lget_val(
+                        self.0.0,
+                        name.as_ptr(),
+                        value.as_mut_ptr().cast(),
+                        value.len(),
+                        H5P_DEFAULT,
+                    ))
+                })?;
+                // A path is stored without its NUL.
+                value.pop_if(|_| kind == H5L_TYPE_SOFT as c_int);
+                Target::Path(kind as u8, value)
+            };
+            Ok(Link { name: name.into_bytes(), target })
+        };
+        self.list()?.into_iter().map(link).collect()
+    }
+
+    fn list(&self) -> Outcome<Vec<Listed>> {
+        unsafe extern "C" fn collect(
+            _: hid_t,
+            name: *const c_char,
+            info: *const H5L_info_t,
+            all: *mut c_void,
+        ) -> herr_t {
+            // SAFETY: the library passes a C string, a valid entry, and the list given below. The kind may be one that
+            // the enum lacks, and each member of the union begins with an address or a length.
+            unsafe {
+                let (kind, number) = ((&raw const (*info).type_).cast(), (&raw const (*info).u).cast());
+                (*all.cast::<Vec<Listed>>()).push((
+                    CStr::from_ptr(name).into(),
+                    ptr::read(kind),
+                    ptr::read(number),
+                ));
+            }
+            0
+        }
+        let mut all = Vec::<Listed>::new();
         let (index, order) = (H5_index_t::H5_INDEX_NAME, H5_iter_order_t::H5_ITER_NATIVE);
-        // SAFETY: `collect_name` is given the list that it expects.
+        // SAFETY: `collect` is given the list that it expects.
         locked(|| unsafe {
-            check(H5Literate(
-                self.0.0,
-                index,
-                order,
-                ptr::null_mut(),
-                Some(collect_name),
-                (&raw mut names).cast(),
-            ))
+            check(H5Literate(self.0.0, index, order, ptr::null_mut(), Some(collect), (&raw mut all).cast()))
         })?;
-        Ok(names.iter().map(|name| name.to_string_lossy().into()).collect())
+        Ok(all)
     }
 
     pub(crate) fn create_group(&self, name: &str) -> Outcome<Self> {
@@ -124,19 +169,4 @@ impl Object {
             image.as_ref().cloned().ok_or_else(|| "the library has lost the file".into())
         })
     }
-}
-
-/// The callback for listing links or attributes.
-///
-/// # Safety
-/// `name` is a C string, and `names` points to a `Vec<CString>`.
-pub(super) unsafe extern "C" fn collect_name<Info>(
-    _: hid_t,
-    name: *const c_char,
-    _: *const Info,
-    names: *mut c_void,
-) -> herr_t {
-    // SAFETY: as the caller promises.
-    unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr(name).into()) };
-    0
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use openpmd_core::{Datatype, Dims, Entry, Error, Result};
+use openpmd_core::{Attributes, Datatype, Dims, Entry, Result};
 
 use crate::digest;
 use crate::image::Image;
 use crate::ledger::Pointer;
-use crate::library::{File, NewLayout, Object, Outcome, locked};
+use crate::library::{Failure, File, NewLayout, Object, Outcome, locked};
 
 /// A dataset whose values and ledger are in the file.
 pub(super) struct Placed {
@@ -19,79 +19,62 @@ pub(super) struct Placed {
     pub(super) ledger: Pointer,
 }
 
-/// The new metadata goes to the addresses from `start` on.
-pub(super) fn add(image: &Arc<Image>, start: u64, entries: &[Entry<'_>], datasets: &[Placed]) -> Result<()> {
+/// Makes an empty image a file. All metadata but the superblock and the root goes to the addresses from `start` on.
+pub(super) fn new_file(
+    image: &Arc<Image>,
+    start: u64,
+    entries: &[Entry<'_>],
+    datasets: &[Placed],
+) -> Result<()> {
     locked(|| {
         let file = File::edit(image).map_err(|failure| image.explain("/", failure))?;
         image.begin_tail(start)?;
-        add_objects(image, &file, entries, datasets)?;
+        add_objects(image, entries.iter(), datasets, |path| file.object(path))?;
         file.close().map_err(|failure| image.explain("/", failure))
     })
 }
 
-fn add_objects(image: &Image, file: &File, entries: &[Entry<'_>], datasets: &[Placed]) -> Result<()> {
+/// `topmost` gives the empty group for a path whose parent is not among the entries.
+pub(super) fn add_objects<'a>(
+    image: &Image,
+    entries: impl Iterator<Item = &'a Entry<'a>>,
+    datasets: &[Placed],
+    mut topmost: impl FnMut(&str) -> Outcome<Object>,
+) -> Result<()> {
+    // The root has the empty name here.
     let mut groups = HashMap::<&str, Object>::new();
-    let mut old = Vec::<&Entry<'_>>::new();
     for entry in entries {
-        let explain = |failure| image.explain(entry.path, failure);
         let (parent, name) = entry.path.rsplit_once('/').unwrap_or_default();
-        let parent = if parent.is_empty() { "/" } else { parent };
-        let may_exist = name.is_empty() || (image.length > 0 && old.iter().any(|old| old.path == parent));
-        let existing = if may_exist { file.find(entry.path).map_err(explain)? } else { None };
-        let object = match (existing, groups.get(parent)) {
-            (Some(object), _) if parent == "/" && object.is_group() && entry.dataset.is_none() => {
-                old.push(entry);
-                object
+        let dataset = entry.dataset.map(|id| &datasets[id]);
+        let object = match (groups.get(parent), dataset) {
+            (Some(parent), Some(Placed { datatype, shape, element_axes, layout, .. })) => {
+                parent.create_dataset(image, name, *datatype, shape, *element_axes, layout)
             }
-            (Some(_), _) => {
-                return Err(Error::AlreadyExists { object: entry.path.into(), remedy: "it is written once" });
-            }
-            (None, Some(parent)) => {
-                create(image, parent, name, entry, entry.dataset.map(|id| &datasets[id])).map_err(explain)?
-            }
-            (None, None) => return Err(Error::invalid_use(entry.path, "its parent is not a group")),
+            (Some(parent), None) => parent.create_group(name),
+            (None, None) => topmost(entry.path),
+            (None, Some(_)) => Err(Failure::Unsupported("its parent is not a new group".into())),
         };
-        if entry.dataset.is_none() {
-            groups.insert(entry.path, object);
+        let comment = dataset.map(|dataset| dataset.ledger.to_string()).unwrap_or_default();
+        let object = (object.and_then(|object| annotate(&object, entry, &comment).map(|()| object)))
+            .map_err(|failure| image.explain(entry.path, failure))?;
+        if dataset.is_none() {
+            groups.insert(entry.path.trim_end_matches('/'), object);
         }
     }
-    // Last, since a replaced attribute frees space, which the library would prefer to the places of our values.
-    old.into_iter().try_for_each(|entry| {
-        update(&groups[entry.path], entry).map_err(|failure| image.explain(entry.path, failure))
-    })
-}
-
-fn create(
-    image: &Image,
-    parent: &Object,
-    name: &str,
-    entry: &Entry<'_>,
-    dataset: Option<&Placed>,
-) -> Outcome<Object> {
-    let object = if let Some(Placed { datatype, shape, element_axes, layout, .. }) = dataset {
-        parent.create_dataset(image, name, *datatype, shape, *element_axes, layout)?
-    } else {
-        parent.create_group(name)?
-    };
-    annotate(&object, entry, dataset.map(|dataset| dataset.ledger.to_string()).unwrap_or_default())?;
-    Ok(object)
-}
-
-/// Gives a new object its attributes and its comment.
-fn annotate(object: &Object, entry: &Entry<'_>, mut comment: String) -> Outcome<()> {
-    entry.attributes.iter().try_for_each(|(name, value)| object.add_attribute(name, value))?;
-    if digest::is_needed(entry.attributes) {
-        comment = digest::add_to(&comment, &object.attributes(entry.path)?);
-    }
-    if comment.is_empty() { Ok(()) } else { object.set_comment(&comment) }
-}
-
-/// Touches only the attributes that differ.
-fn update(object: &Object, entry: &Entry<'_>) -> Outcome<()> {
-    let stored = object.attributes(entry.path)?;
-    for (name, value) in entry.attributes.iter().filter(|&(name, value)| stored.get(name) != Some(value)) {
-        object.remove_attribute(name)?;
-        object.add_attribute(name, value)?;
-    }
     Ok(())
+}
+
+fn annotate(object: &Object, entry: &Entry<'_>, comment: &str) -> Outcome<()> {
+    entry.attributes.iter().try_for_each(|(name, value)| object.add_attribute(name, value))?;
+    let stored = digest::is_needed(entry.attributes).then(|| object.attributes(entry.path)).transpose()?;
+    set_comment(object, comment, stored.as_ref())
+}
+
+/// With a [`digest`] of the `attributes`, if they are given.
+pub(super) fn set_comment(object: &Object, comment: &str, attributes: Option<&Attributes>) -> Outcome<()> {
+    match attributes {
+        Some(attributes) => object.set_comment(&digest::add_to(comment, attributes)),
+        None if comment.is_empty() => Ok(()),
+        None => object.set_comment(comment),
+    }
 }

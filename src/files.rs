@@ -1,18 +1,22 @@
 //! The files of a series: their names, their formats, and finding them.
 
+mod claim;
 mod discover;
 mod formats;
 mod pattern;
 pub(crate) mod publish;
 mod replace;
+mod swap;
 
 use std::fmt;
 use std::path::PathBuf;
 
+pub(crate) use claim::{Claim, Company};
 pub(crate) use discover::{Discovery, Found, SeriesFile, discover, files_to_repair};
 pub(crate) use formats::Formats;
 pub(crate) use pattern::Pattern;
-pub(crate) use replace::replaced_by;
+pub(crate) use replace::{existing, replaceable};
+pub(crate) use swap::Swap;
 
 /// Something that looked like part of a series, and was left out so that the rest could be opened.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]

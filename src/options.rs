@@ -38,6 +38,7 @@ pub struct Options {
     pub(crate) formats: Formats,
     pub(crate) encoding: Option<Encoding>,
     pub(crate) overwrite: bool,
+    pub(crate) replaces_iterations: bool,
     pub(crate) communicator: Option<Arc<dyn Communicator>>,
     pub(crate) subfiles: Option<usize>,
     has_own_threads: bool,
@@ -91,6 +92,16 @@ impl Options {
     /// new iteration is closed.
     pub fn overwrite(mut self, overwrite: bool) -> Self {
         self.overwrite = overwrite;
+        self
+    }
+
+    /// Lets an iteration be written again. Closing it then replaces the old one in one step; until then that stays.
+    ///
+    /// [`create`](Self::create) then accepts a `%T` pattern that has files, and leaves alone those that it does not
+    /// write. In a single BP or text file, each replacement copies the other iterations; to restart a run, use
+    /// [`resume`](Self::resume).
+    pub fn replace_iterations(mut self, replace: bool) -> Self {
+        self.replaces_iterations = replace;
         self
     }
 
@@ -168,10 +179,19 @@ impl Options {
 
     /// As [`Series::append`].
     pub fn append(&self, path: impl AsRef<Path>) -> Result<SeriesWriter> {
-        self.write(path.as_ref(), SeriesWriter::append)
+        self.write(path.as_ref(), |path, options| SeriesWriter::append(path, None, options))
     }
 
-    fn write(&self, path: &Path, open: fn(&Path, Self) -> Result<SeriesWriter>) -> Result<SeriesWriter> {
+    /// As [`Series::resume`]. With a communicator, `first` is that of rank 0.
+    pub fn resume(&self, path: impl AsRef<Path>, first: u64) -> Result<SeriesWriter> {
+        self.write(path.as_ref(), |path, options| SeriesWriter::append(path, Some(first), options))
+    }
+
+    fn write(
+        &self,
+        path: &Path,
+        open: impl FnOnce(&Path, Self) -> Result<SeriesWriter>,
+    ) -> Result<SeriesWriter> {
         let mut options = self.for_one_series();
         match options.communicator.take() {
             Some(communicator) => SeriesWriter::in_team(&communicator, path, options, open),

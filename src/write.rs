@@ -8,6 +8,7 @@ pub(crate) mod draft;
 mod iteration;
 mod mesh;
 mod object;
+mod open;
 mod output;
 mod patches;
 mod raw;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use openpmd_core::{Backend, IoContext, Probe, engine};
 
-use super::{Pattern, Skipped, publish};
+use super::{Pattern, Skipped, Swap, publish};
 use crate::{Error, Options, Result};
 
 /// Probing a file takes about as long as copying this many bytes.
@@ -83,9 +83,10 @@ pub(crate) fn files_to_repair(path: &Path, options: &Options) -> Result<Vec<Seri
 
 fn discover_direct(path: &Path, options: &Options) -> Result<Discovery> {
     let no_series = |reason: String| Err(Error::NoSeries { path: path.into(), reason });
+    let path = &Swap::locate(path);
     if !path.exists() {
         return match Pattern::parse(path)? {
-            Some(pattern) => Discovery::of_pattern(&pattern, &file_names(&pattern.folder)?, true, options),
+            Some(pattern) => Discovery::of_pattern(&pattern, &listing(&pattern.folder)?, true, options),
             None => no_series("there is no such file or folder".into()),
         };
     }
@@ -118,7 +119,7 @@ fn read_link_file(path: &Path) -> Result<PathBuf> {
     Ok(path.with_file_name(first))
 }
 
-fn file_names(folder: &Path) -> Result<Vec<String>> {
+pub(super) fn file_names(folder: &Path) -> Result<Vec<String>> {
     let entries = fs::read_dir(folder).at(folder)?.collect::<std::io::Result<Vec<_>>>().at(folder)?;
     let mut names: Vec<String> =
         entries.into_iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -126,25 +127,39 @@ fn file_names(folder: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// The names in a folder, each with the path of its content.
+type Listing = BTreeMap<String, PathBuf>;
+
+/// A folder as it will be once the swaps that were decided in it are complete.
+fn listing(folder: &Path) -> Result<Listing> {
+    let mut listing: Listing =
+        file_names(folder)?.into_iter().map(|name| (name.clone(), folder.join(name))).collect();
+    let swaps: Vec<_> =
+        listing.keys().filter_map(|name| Swap::of(&folder.join(Swap::subject(name)?))).collect();
+    for swap in swaps {
+        swap.apply(&mut listing);
+    }
+    Ok(listing)
+}
+
 impl Pattern {
-    /// Every entry of the folder that matches, or is a partial file that would.
+    /// Every entry of the folder that matches. One may still have its hidden name.
     pub(crate) fn entries(&self) -> Result<Vec<PathBuf>> {
-        let names = if self.folder.exists() { file_names(&self.folder)? } else { Vec::new() };
-        let matches = |name: &&String| self.index(publish::intended_name(name).unwrap_or(name)).is_some();
-        Ok(names.iter().filter(matches).map(|name| self.folder.join(name)).collect())
+        let listing = if self.folder.exists() { listing(&self.folder)? } else { Listing::new() };
+        Ok(listing.into_iter().filter(|(name, _)| self.index(name).is_some()).map(|(_, path)| path).collect())
     }
 }
 
 impl Discovery {
     /// `is_named`: the user typed the pattern, so its spelling can settle a tie.
-    fn of_pattern(pattern: &Pattern, names: &[String], is_named: bool, options: &Options) -> Result<Self> {
+    fn of_pattern(pattern: &Pattern, listing: &Listing, is_named: bool, options: &Options) -> Result<Self> {
         let mut skipped = Vec::new();
         let mut matches = Vec::new();
-        for name in names {
+        for (name, path) in listing {
             if publish::intended_name(name).is_some_and(|intended| pattern.index(intended).is_some()) {
-                skipped.push(Skipped::new(pattern.folder.join(name), UNFINISHED));
+                skipped.push(Skipped::new(path, UNFINISHED));
             } else if let Some(index) = pattern.index(name) {
-                matches.push((index, name, pattern.folder.join(name)));
+                matches.push((index, name, path.clone()));
             }
         }
         let probes =
@@ -189,7 +204,8 @@ impl Discovery {
     fn of_folder(folder: &Path, options: &Options) -> Result<Self> {
         let mut all = Self { candidates: Vec::new(), skipped: Vec::new() };
         let mut families = BTreeMap::<String, Vec<String>>::new();
-        for name in file_names(folder)? {
+        let listing = listing(folder)?;
+        for name in listing.keys().cloned() {
             if publish::intended_name(&name).is_some() {
                 all.skipped.push(Skipped::new(folder.join(name), UNFINISHED));
             } else if !name.starts_with('.') {
@@ -198,9 +214,11 @@ impl Discovery {
         }
         for (pattern, names) in families.into_values().flat_map(|names| split_family(folder, names)) {
             let first = folder.join(&names[0]);
+            let family: Listing =
+                names.into_iter().map(|name| (name.clone(), listing[&name].clone())).collect();
             let mut found = match pattern {
-                Some(pattern) => Self::of_pattern(&pattern, &names, false, options)?,
-                None => Self::of_lone_file(first.clone(), options),
+                Some(pattern) => Self::of_pattern(&pattern, &family, false, options)?,
+                None => Self::of_lone_file(Swap::locate(&first), options),
             };
             // Logs and input decks are no strays: nothing about them suggests a series.
             if !found.candidates.is_empty() || options.formats.by_extension(&first).is_some() {

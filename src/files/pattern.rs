@@ -69,6 +69,15 @@ impl Pattern {
         self.digits(name)?.parse().ok()
     }
 
+    pub(crate) fn index_of(&self, path: &Path) -> Option<u64> {
+        self.index(path.file_name()?.to_str()?)
+    }
+
+    /// One name for all paddings.
+    pub(crate) fn unpadded(&self) -> PathBuf {
+        Self { padding: 0, ..self.clone() }.to_path()
+    }
+
     /// The pattern of the same series, padded and spelt as this file of it is.
     pub(crate) fn as_in(&self, name: &str) -> Option<Self> {
         let digits = self.digits(name)?;

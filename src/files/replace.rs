@@ -1,32 +1,35 @@
-//! Which files a new series takes the place of.
+//! Which files a new series, or a new part of one, takes the place of.
 
 use std::collections::HashSet;
+use std::ops::RangeBounds;
 use std::path::{Path, PathBuf};
 
 use openpmd_core::IoContext;
 
-use super::{Pattern, publish};
-use crate::{Error, Options, Result};
+use super::{Formats, Pattern, publish};
+use crate::{Error, Result};
 
-/// The files to remove once a new series at `path` has an iteration. Without leave to overwrite there are none,
-/// and an existing series is an error.
-pub(crate) fn replaced_by(path: &Path, pattern: Option<&Pattern>, options: &Options) -> Result<Vec<PathBuf>> {
-    let entries = match pattern {
-        Some(pattern) => pattern.entries()?,
-        None => [path.to_owned()].into_iter().filter(|path| publish::exists(path)).collect(),
+/// The entries that have the name of the series, or that of one of the `iterations` of a pattern.
+pub(crate) fn existing(path: &Path, iterations: impl RangeBounds<u64>) -> Result<Vec<PathBuf>> {
+    let Some(pattern) = Pattern::parse(path)? else {
+        return Ok([path.to_owned()].into_iter().filter(|path| publish::exists(path)).collect());
     };
+    let numbered = |entry: PathBuf| Some((pattern.index_of(&entry)?, entry));
+    let mut entries: Vec<_> = pattern.entries()?.into_iter().filter_map(numbered).collect();
+    entries.sort_unstable();
+    Ok(entries.into_iter().filter(|(index, _)| iterations.contains(index)).map(|(_, entry)| entry).collect())
+}
+
+/// What has to go with these entries of a series. Whatever is plainly no openPMD file stays, or is an error.
+pub(crate) fn replaceable(
+    entries: Vec<PathBuf>,
+    pattern: Option<&Pattern>,
+    formats: &Formats,
+) -> Result<Vec<PathBuf>> {
     let (mut replaced, mut numbers) = (Vec::new(), HashSet::new());
     for entry in entries {
-        let name = entry.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let refuse = |remedy| Err(Error::AlreadyExists { object: entry.display().to_string(), remedy });
-        if publish::intended_name(name).is_some() {
-            replaced.extend(options.overwrite.then_some(entry));
-            continue;
-        }
-        if !options.overwrite {
-            return refuse("append to it, or ask to overwrite it");
-        }
-        if matches!(options.formats.by_content(&entry), Ok(None)) && has_content(&entry)? {
+        if matches!(formats.by_content(&entry), Ok(None)) && has_content(&entry)? {
             if entry.is_dir() {
                 return refuse("it is a folder that is no openPMD file, so it is never overwritten");
             }
@@ -35,10 +38,11 @@ pub(crate) fn replaced_by(path: &Path, pattern: Option<&Pattern>, options: &Opti
                 continue;
             }
         }
-        if pattern.and_then(|pattern| pattern.index(name)).is_some_and(|number| !numbers.insert(number)) {
+        if pattern.and_then(|pattern| pattern.index_of(&entry)).is_some_and(|number| !numbers.insert(number))
+        {
             return refuse("two series with different spellings match; remove the one to replace");
         }
-        replaced.extend(options.formats.companions(&entry));
+        replaced.extend(formats.companions(&entry));
         replaced.push(entry);
     }
     Ok(replaced)

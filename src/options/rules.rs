@@ -30,6 +30,16 @@ impl Rules {
         self
     }
 
+    /// The same with a lossless codec in the place of each lossy one, for values that have had their loss.
+    pub(crate) fn lossless(&self) -> Self {
+        let mut rules = self.clone();
+        for options in rules.selected.iter_mut().map(|(_, options)| options).chain(&mut rules.default) {
+            options.codec =
+                options.codec.take().map(|codec| if codec.is_lossy() { Codec::BLOSC_LZ4 } else { codec });
+        }
+        rules
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         self.selected.iter().map(|(_, options)| options).chain(&self.default).try_for_each(check)
     }

@@ -15,7 +15,7 @@ use crate::{Encoding, Error, Iteration, Object, Result, Skipped};
 pub(crate) struct OpenFile {
     pub(crate) name: SeriesFile,
     pub(super) root: Object,
-    pub(super) encoding: Encoding,
+    pub(crate) encoding: Encoding,
     pub(crate) skipped: Vec<Skipped>,
     pub(crate) places: BTreeMap<u64, Place>,
     /// The path of the group that holds the iterations, or is the iteration.
@@ -27,6 +27,12 @@ pub(crate) enum Place {
     /// Relative to the base.
     Group(String),
     Steps(Range<usize>),
+}
+
+impl Place {
+    pub(crate) fn group(&self) -> Option<&str> {
+        if let Self::Group(name) = self { Some(name) } else { None }
+    }
 }
 
 impl OpenFile {

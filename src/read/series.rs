@@ -62,6 +62,27 @@ impl Series {
         Options::new().append(path)
     }
 
+    /// Continues a series for a run that restarts at iteration `first`. Earlier iterations stay. Those from `first`
+    /// on belong to the abandoned run: they go, all at once, when the first new iteration is closed, or else when the
+    /// series is. A run that fails before that leaves the series as it was. A missing series is created.
+    ///
+    /// ```
+    /// # use openpmd::Series;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.bp5");
+    /// # let series = Series::create(&path)?;
+    /// # [0, 100, 200].into_iter().try_for_each(|index| series.write_iteration(index, 0.0, 1.0)?.close())?;
+    /// # series.close()?;
+    /// assert_eq!(Series::open(&path)?.indices(), [0, 100, 200]);
+    /// let series = Series::resume(&path, 100)?;
+    /// series.write_iteration(100, 0.0, 1.0)?.close()?;
+    /// assert_eq!(Series::open(&path)?.indices(), [0, 100]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn resume(path: impl AsRef<Path>, first: u64) -> Result<SeriesWriter> {
+        Options::new().resume(path, first)
+    }
+
     /// Follows a series that is being written, or is yet to be created, and gives each iteration when it is whole.
     /// Each wait for one lasts for `timeout` at most. Nothing marks the end of a file-based series, so there the
     /// timeout is all that tells of it.

@@ -1,16 +1,19 @@
 //! The files of a series being written: it lends each iteration a backend writer, and publishes the result.
 
+mod single;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use openpmd_core::{Backend, Commits, Context, Entry, Writer};
 
+pub(super) use self::single::{Single, State};
 use super::team::{Share, Team};
-use crate::files::{Pattern, publish};
+use crate::files::{Claim, Pattern, Swap, existing, publish, replaceable};
 use crate::options::Rules;
 use crate::standard::names;
-use crate::{Attributes, Encoding, Error, Result};
+use crate::{Attributes, Encoding, Error, Options, Result, Series};
 
 pub(crate) struct Output {
     pub(crate) backend: Arc<dyn Backend>,
@@ -20,8 +23,12 @@ pub(crate) struct Output {
     pub(super) target: Target,
     /// Part of the names of this writer's hidden files.
     pub(super) token: String,
-    /// The files of the series that this one overwrites. They go when it has an iteration of its own.
+    /// The files that go when this run has an iteration of its own: those that it overwrites, or has abandoned.
     pub(crate) replaced: Vec<PathBuf>,
+    /// One that was decided, and could not be completed.
+    swap: Option<Swap>,
+    /// If iterations may be written again: the options with which to find the old ones.
+    pub(super) replacing: Option<Options>,
     /// Shared with the iteration that is being committed.
     pub(crate) attributes: Arc<Attributes>,
     /// Those of the group of all iterations.
@@ -31,19 +38,17 @@ pub(crate) struct Output {
     pub(super) stored: BTreeSet<u64>,
     pub(super) open: BTreeSet<u64>,
     pub(super) dropped: BTreeSet<u64>,
+    /// Whether this run has stored an iteration.
+    has_stored: bool,
+    /// Last, so that it is released after the files.
+    pub(super) claim: Option<Claim>,
 }
 
 pub(super) enum Target {
     /// Several ranks write the series, and rank 0 has its files.
     Team(Arc<Team>),
     Numbered(Pattern),
-    Single {
-        path: PathBuf,
-        /// None while an iteration has it.
-        writer: Option<Lease>,
-        /// Whether this run made the file, and has committed nothing to it.
-        is_blank: bool,
-    },
+    Single(Single),
 }
 
 /// What takes the values of an iteration.
@@ -84,12 +89,16 @@ impl Output {
             target,
             token: publish::new_token(),
             replaced: Vec::new(),
+            swap: None,
+            replacing: None,
             attributes: Arc::new(attributes),
             base_attributes: Attributes::new(),
             attributes_changed: false,
             stored: BTreeSet::new(),
             open: BTreeSet::new(),
             dropped: BTreeSet::new(),
+            has_stored: false,
+            claim: None,
         }
     }
 
@@ -97,7 +106,7 @@ impl Output {
         match &self.target {
             Target::Team(team) => team.location.clone(),
             Target::Numbered(pattern) => pattern.to_path(),
-            Target::Single { path, .. } => path.clone(),
+            Target::Single(single) => single.path.clone(),
         }
     }
 
@@ -106,45 +115,87 @@ impl Output {
     }
 
     pub(super) fn begin(&mut self, index: u64) -> Result<Sink> {
-        let exists = |object: String| Error::AlreadyExists { object, remedy: "an iteration is written once" };
-        if self.stored.contains(&index) || self.open.contains(&index) {
-            return Err(exists(format!("iteration {index} of {}", self.location().display())));
+        if self.open.contains(&index) || (self.stored.contains(&index) && self.replacing.is_none()) {
+            return Err(written_once(format!("iteration {index} of {}", self.location().display())));
         }
-        let sink = match &mut self.target {
+        self.complete_swap()?;
+        let sink = match &self.target {
             Target::Team(team) => Sink::Shared(Box::new(team.clone().begin(index, self)?)),
             Target::Numbered(pattern) => {
-                let path = pattern.path(index);
-                if publish::exists(&path) && !self.replaced.contains(&path) {
-                    return Err(exists(path.display().to_string()));
-                }
-                let partial = publish::partial_name(&path, &self.token);
-                let writer = self.backend.create(&partial, Commits::Single, &self.context)?;
-                Sink::Own(Lease { writer, partial: Some(partial) })
+                self.take_iteration(index)?;
+                Sink::Own(
+                    self.create_numbered(&pattern.path(index))
+                        .inspect_err(|_| self.release_iteration(index))?,
+                )
             }
-            Target::Single { path, writer, .. } => {
-                Sink::Own(writer.take().ok_or_else(|| match self.open.first() {
-                    Some(&other) => still_open(path, other),
-                    None => Error::Closed { object: path.display().to_string() },
-                })?)
-            }
+            Target::Single(single) => match self.open.first() {
+                Some(&other) => return Err(still_open(&single.path, other)),
+                None => Sink::Own(
+                    self.lend_single(Some(index))?
+                        .ok_or_else(|| Error::Closed { object: self.location().display().to_string() })?,
+                ),
+            },
         };
         self.open.insert(index);
         self.dropped.remove(&index);
         Ok(sink)
     }
 
+    /// Keeps other writers from an iteration of a file-based series.
+    pub(super) fn take_iteration(&self, index: u64) -> Result<()> {
+        self.claim.as_ref().map_or(Ok(()), |claim| claim.take_iteration(index))
+    }
+
+    pub(super) fn release_iteration(&self, index: u64) {
+        self.claim.iter().for_each(|claim| claim.release_iteration(index));
+    }
+
+    fn create_numbered(&self, path: &Path) -> Result<Lease> {
+        if publish::exists(path) && !self.replaced.iter().any(|old| old == path) {
+            let old = |options: &Options| replaceable(vec![path.into()], self.pattern(), &options.formats);
+            if self.replacing.as_ref().map(old).transpose()?.is_none_or(|old| old.is_empty()) {
+                return Err(written_once(path.display().to_string()));
+            }
+        }
+        let partial = publish::partial_name(path, &self.token);
+        let created = self.backend.create(&partial, Commits::Single, &self.context);
+        let writer = created.inspect_err(|_| publish::discard(self.context.disk(), &partial))?;
+        Ok(Lease { writer, partial: Some(partial) })
+    }
+
+    fn pattern(&self) -> Option<&Pattern> {
+        if let Target::Numbered(pattern) = &self.target { Some(pattern) } else { None }
+    }
+
+    /// The writer of a single file, ready to take the iteration `index`. None once it is closed or lost.
+    fn lend_single(&mut self, index: Option<u64>) -> Result<Option<Lease>> {
+        let is_replacement = index.is_some_and(|index| self.stored.contains(&index));
+        if let (Target::Single(single), Some(options)) = (&mut self.target, &self.replacing)
+            && (is_replacement || single.state == State::Shut)
+        {
+            let closed = single.give_up(self.context.disk());
+            single.state = State::Shut;
+            let old = closed.and_then(|()| Series::open_alone(&single.path, options))?;
+            let keep = self.stored.iter().copied().filter(|&kept| Some(kept) != index).collect();
+            self.open_single(&old, &keep, is_replacement)?;
+        }
+        Ok(if let Target::Single(single) = &mut self.target { single.lease.take() } else { None })
+    }
+
     /// Takes back the writer of an iteration that it has committed with the series' `attributes`.
     pub(super) fn finish(&mut self, index: u64, lease: Lease, attributes: &Arc<Attributes>) -> Result<()> {
         self.open.remove(&index);
-        let published = match &self.target {
-            Target::Numbered(pattern) => self.publish(lease, &pattern.path(index)),
-            _ => self.publish_single(lease),
+        let published = match self.pattern() {
+            Some(pattern) => self.publish(lease, &pattern.path(index), Some(index)),
+            None => self.publish_single(lease),
         };
+        self.release_iteration(index);
         if published.is_err() {
             self.dropped.insert(index);
             return published;
         }
         self.stored.insert(index);
+        self.has_stored = true;
         self.attributes_changed &= !Arc::ptr_eq(&self.attributes, attributes);
         Ok(())
     }
@@ -156,34 +207,71 @@ impl Output {
             self.dropped.insert(index);
         }
         lease.writer.discard();
-        match &mut self.target {
-            Target::Single { writer, .. } => *writer = Some(lease),
-            _ => remove_quietly(lease, None, &self.context),
+        if let Target::Single(single) = &mut self.target {
+            single.lease = Some(lease);
+            if self.stored.contains(&index) {
+                // The writer was to drop the old iteration, which has to stay now.
+                warn(single.give_up(self.context.disk()));
+                single.state = State::Shut;
+            }
+        } else if let Lease { writer, partial: Some(partial) } = lease {
+            drop(writer);
+            publish::discard(self.context.disk(), &partial);
         }
+        self.release_iteration(index);
     }
 
-    fn publish(&mut self, lease: Lease, path: &Path) -> Result<()> {
-        lease.writer.close()?;
-        if let Some(partial) = lease.partial {
-            publish::publish(self.context.disk(), &partial, path, &self.replaced)?;
-            self.replaced.clear();
+    /// Closes a file, and gives it its name if it is hidden. `index` is that of a numbered one.
+    fn publish(&mut self, lease: Lease, path: &Path, index: Option<u64>) -> Result<()> {
+        let closed = lease.writer.close();
+        let Some(partial) = lease.partial else { return closed };
+        let published = closed.and_then(|()| {
+            self.complete_swap()?;
+            let replaced = [&*self.replaced, &self.earlier_files(path, index)?].concat();
+            publish::publish(self.context.disk(), &partial, path, &replaced)
+        });
+        if published.as_ref().is_err_and(|error| !matches!(error, Error::AlreadyExists { .. })) {
+            publish::discard(self.context.disk(), &partial);
         }
+        self.swap = published?;
+        self.replaced.clear();
+        self.complete_swap()?;
+        self.context.disk().settle_name(path)
+    }
+
+    /// The files of an earlier write of a numbered iteration, if that may be replaced.
+    fn earlier_files(&self, path: &Path, index: Option<u64>) -> Result<Vec<PathBuf>> {
+        let (Some(options), Some(index)) = (&self.replacing, index) else { return Ok(Vec::new()) };
+        let mut entries = vec![path.to_owned()];
+        if !publish::exists(path) {
+            // It may be spelt with another padding.
+            entries = if self.stored.contains(&index) {
+                existing(&self.location(), index..=index)?
+            } else {
+                Vec::new()
+            };
+        }
+        entries.retain(|entry| !self.replaced.contains(entry));
+        replaceable(entries, self.pattern(), &options.formats)
+    }
+
+    fn complete_swap(&mut self) -> Result<()> {
+        self.swap.as_ref().map_or(Ok(()), |swap| swap.complete(self.context.disk()))?;
+        self.swap = None;
         Ok(())
     }
 
-    /// A file that overwrites another moves into place after its first commit, and is continued there.
+    /// A file that takes the place of another moves there after its first commit, and is continued there.
     fn publish_single(&mut self, mut lease: Lease) -> Result<()> {
+        let path = self.location();
         if lease.partial.is_some() {
-            let path = self.location();
-            self.publish(lease, &path)?;
+            self.publish(lease, &path, None)?;
             lease = Lease {
                 writer: self.backend.append(&path, self.encoding.commits(), &self.context)?,
                 partial: None,
             };
         }
-        if let Target::Single { writer, is_blank, .. } = &mut self.target {
-            (*writer, *is_blank) = (Some(lease), false);
-        }
+        self.target = Target::Single(Single::new(&path, lease, State::Current));
         Ok(())
     }
 
@@ -191,8 +279,11 @@ impl Output {
         if let Target::Team(team) = &self.target {
             return team.close(self);
         }
-        if self.open.is_empty() && (self.dropped.is_empty() || !self.stored.is_empty()) {
-            self.close_files()?;
+        if self.open.is_empty() {
+            // A run that has only failed takes nothing away.
+            let closed = if self.dropped.is_empty() || self.has_stored { self.close_files() } else { Ok(()) };
+            self.give_up();
+            closed?;
         }
         let iterations: Vec<u64> = self.open.union(&self.dropped).copied().collect();
         if !iterations.is_empty() {
@@ -206,19 +297,48 @@ impl Output {
     }
 
     fn close_files(&mut self) -> Result<()> {
-        let Target::Single { path, writer, is_blank } = &mut self.target else {
-            return self.replaced.drain(..).try_for_each(|old| self.context.disk().remove(&old));
+        self.complete_swap()?;
+        let Target::Single(_) = self.target else {
+            let old: Vec<&Path> = self.replaced.iter().map(PathBuf::as_path).collect();
+            let Some(last) = old.last() else { return Ok(()) };
+            self.swap = Some(Swap::decide(self.context.disk(), last, None, &old)?);
+            self.replaced.clear();
+            return self.complete_swap();
         };
-        let Some(mut lease) = writer.take() else { return Ok(()) };
-        if *is_blank || (self.attributes_changed && self.stored.is_empty()) {
-            // A series without iterations is still a valid file.
+        let (Some(mut lease), Target::Single(single)) = (self.lend_single(None)?, &mut self.target) else {
+            return Ok(());
+        };
+        if single.state != State::Current || (self.attributes_changed && self.stored.is_empty()) {
+            // A series without iterations is still a valid file, and it takes a commit to drop any.
             let root = Entry { path: "/", attributes: &self.attributes, dataset: None };
-            lease
-                .writer
-                .commit(&[root, Entry { path: BASE, attributes: &self.base_attributes, dataset: None }])?;
+            let base = Entry { path: BASE, attributes: &self.base_attributes, dataset: None };
+            if let Err(error) = lease.writer.commit(&[root, base]) {
+                lease.writer.discard();
+                single.lease = Some(lease);
+                return Err(error);
+            }
         }
-        let path = path.clone();
-        self.publish(lease, &path)
+        let path = single.path.clone();
+        self.publish(lease, &path, None)
+    }
+
+    /// Lets go of the series, and changes nothing more that readers see.
+    fn give_up(&mut self) {
+        if let Target::Single(single) = &mut self.target {
+            warn(single.give_up(self.context.disk()));
+            single.state = State::Current;
+        }
+        (self.replaced, self.swap, self.claim) = (Vec::new(), None, None);
+    }
+}
+
+fn written_once(object: String) -> Error {
+    Error::AlreadyExists { object, remedy: "an iteration is written once, unless the series is resumed" }
+}
+
+fn warn(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        tracing::warn!("a file that was given up could not be closed: {error}");
     }
 }
 
@@ -246,18 +366,6 @@ pub(super) fn storage_attributes(encoding: Encoding, pattern: Option<&Pattern>) 
     ])
 }
 
-pub(super) fn create_folder_of(path: &Path, context: &Context) -> Result<()> {
-    path.parent().map_or(Ok(()), |folder| context.disk().ensure_folders(folder))
-}
-
-/// Removes a file of ours that holds nothing: the lease's partial one, or else `path`.
-fn remove_quietly(lease: Lease, path: Option<&Path>, context: &Context) {
-    drop(lease.writer);
-    if let Some(Err(error)) = lease.partial.as_deref().or(path).map(|path| context.disk().remove(path)) {
-        tracing::warn!("an unfinished file could not be removed: {error}");
-    }
-}
-
 impl Drop for Output {
     fn drop(&mut self) {
         if let Target::Team(team) = &self.target
@@ -265,14 +373,6 @@ impl Drop for Output {
         {
             tracing::warn!("a dropped series could not be closed: {error}");
         }
-        if let Target::Single { path, writer, is_blank } = &mut self.target
-            && let Some(lease) = writer.take()
-        {
-            if *is_blank {
-                remove_quietly(lease, Some(path), &self.context);
-            } else if let Err(error) = lease.writer.close() {
-                tracing::warn!("a dropped series could not be closed: {error}");
-            }
-        }
+        self.give_up();
     }
 }

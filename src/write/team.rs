@@ -59,6 +59,7 @@ struct Briefing {
     attributes: Attributes,
     base_attributes: Attributes,
     stored: Vec<u64>,
+    replaces_iterations: bool,
 }
 
 impl SeriesWriter {
@@ -67,7 +68,7 @@ impl SeriesWriter {
         communicator: &Arc<dyn Communicator>,
         path: &Path,
         mut options: Options,
-        open: fn(&Path, Options) -> Result<Self>,
+        open: impl FnOnce(&Path, Options) -> Result<Self>,
     ) -> Result<Self> {
         let hosts = communicator.roll_call(path)?;
         let mut series = None;
@@ -83,7 +84,7 @@ impl SeriesWriter {
         if let (Ok(Output { target: Target::Team(team), .. }), Err(_)) = (&prepared, &agreed) {
             lock(&team.state).is_over = true;
         }
-        agreed.and(prepared).map(|output| Self { output: Arc::new(Mutex::new(output)) })
+        agreed.and(prepared).map(Self::of)
     }
 }
 
@@ -98,6 +99,7 @@ impl Briefing {
             attributes: Attributes::clone(&output.attributes),
             base_attributes: output.base_attributes.clone(),
             stored: output.stored.iter().copied().collect(),
+            replaces_iterations: output.replacing.is_some(),
         }
     }
 
@@ -128,6 +130,7 @@ impl Briefing {
         };
         let mut output =
             Output::new(backend, settings, self.encoding, Target::Team(Arc::new(team)), self.attributes);
+        output.replacing = self.replaces_iterations.then(|| options.clone());
         output.replaced = self.replaced.into_iter().map(PathBuf::from).collect();
         (output.base_attributes, output.stored) = (self.base_attributes, self.stored.into_iter().collect());
         Ok(output)
@@ -173,7 +176,16 @@ impl Team {
             return Err(super::output::still_open(&self.location, other));
         }
         let context: &Context = &output.context;
-        let contributor = output.backend.contribute(&self.data_path(index), self.seat, context)?;
+        // Rank 0 may yet move a single file that loses an iteration to a hidden copy.
+        let contributor = if self.pattern.is_none() && output.replacing.is_some() {
+            None
+        } else {
+            output.backend.contribute(&self.data_path(index), self.seat, context)?
+        };
+        if let Some(series) = &self.series {
+            // The other ranks go ahead, so they learn of a refusal in the round, which asks again.
+            let _ = lock(series).take_iteration(index);
+        }
         Ok(Share::new(self.clone(), contributor, output.folder(), context))
     }
 

@@ -38,11 +38,11 @@ impl Flattener {
         }
     }
 
-    /// Continues after the steps of an existing file.
-    pub(crate) fn after(steps: &dyn Steps, commits: Commits) -> Result<Self> {
+    /// Continues after the first `count` steps of an existing file.
+    pub(crate) fn after(steps: &dyn Steps, count: usize, commits: Commits) -> Result<Self> {
         let mut this = Self::new(commits);
-        this.has_group_table = steps.count() == 0;
-        for step in 0..steps.count() {
+        this.has_group_table = count == 0;
+        for step in 0..count {
             steps.attributes(step, &mut |full_name, value| {
                 match Meaning::of(full_name) {
                     Meaning::Group(_) => this.has_group_table = true,

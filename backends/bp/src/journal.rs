@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use openpmd_core::disk::WriterLock;
+use openpmd_core::disk::{WriterLock, partial_name};
 use openpmd_core::engine::BlockLog;
 use openpmd_core::{Context, DataFile, Result};
 
@@ -30,6 +30,8 @@ pub(crate) struct Journal {
     layout: JournalLayout,
     files: Vec<Tail>,
     index: Tail,
+    /// Whether the files may reach beyond their committed lengths.
+    is_ragged: bool,
     /// Held while the file is marked active. The system releases it if the writer dies.
     lock: Option<WriterLock>,
 }
@@ -49,6 +51,7 @@ impl Journal {
             context: context.clone(),
             files: layout.files.iter().map(tail).collect(),
             index: tail(&INDEX_FILE),
+            is_ragged: false,
             lock: None,
             layout,
         }
@@ -57,6 +60,22 @@ impl Journal {
     /// The committed length of one of the layout's files.
     pub(crate) fn length(&self, file: usize) -> u64 {
         self.files[file].length
+    }
+
+    /// Makes a folder with empty files in one step, since a part of them would be in no format.
+    pub(crate) fn create_folder(&self) -> Result<()> {
+        let (disk, partial) = (self.context.disk(), partial_name(&self.folder, "blank"));
+        disk.remove(&partial)?;
+        let create = || {
+            disk.create_folder(&partial)?;
+            for name in self.layout.files.iter().chain([&INDEX_FILE]) {
+                disk.create_file(&partial.join(name))?;
+            }
+            disk.settle_folder(&partial)?;
+            disk.rename_new(&partial, &self.folder)
+        };
+        // The first failure is the one to report.
+        create().inspect_err(|_| drop(disk.remove(&partial)))
     }
 
     pub(crate) fn lock(&mut self) -> Result<()> {
@@ -90,12 +109,23 @@ impl Journal {
     }
 
     /// Removes what a failed or killed commit left. ADIOS2 crashes on such tails.
-    fn cut_tails(&self) -> Result<()> {
-        self.files.iter().chain([&self.index]).rev().try_for_each(|tail| tail.file.set_length(tail.length))
+    fn cut_tails(&mut self) -> Result<()> {
+        self.is_ragged = true;
+        self.index.file.set_length(self.index.length)?;
+        // The index must never list more than the other files hold.
+        self.index.file.settle()?;
+        self.files
+            .iter()
+            .try_for_each(|tail| tail.file.set_length(tail.length).and_then(|()| tail.file.settle()))?;
+        self.is_ragged = false;
+        Ok(())
     }
 
     /// Adds to each of the layout's files, and then to the index. The blocks are in `log`.
     pub(crate) fn publish(&mut self, log: &BlockLog, additions: &[&[u8]], records: &[u8]) -> Result<()> {
+        if self.is_ragged {
+            self.cut_tails()?;
+        }
         let mut index = if self.index.length == 0 { (self.layout.header)() } else { Vec::new() };
         index.extend_from_slice(records);
         let write = || {
@@ -124,7 +154,10 @@ impl Journal {
         Ok(())
     }
 
-    pub(crate) fn close(self) -> Result<()> {
+    pub(crate) fn close(mut self) -> Result<()> {
+        if self.is_ragged {
+            self.cut_tails()?;
+        }
         if self.lock.is_some() {
             self.index.file.write_at(self.layout.active_flag as u64, &[0])?;
         }

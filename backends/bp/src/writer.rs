@@ -5,13 +5,14 @@
 mod contributor;
 mod overlaps;
 mod pending;
+mod retraction;
 
 use std::path::{Path, PathBuf};
 
 use openpmd_core::engine::{BlockLog, Margins, Placement};
 use openpmd_core::{
     Attribute, Block, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Destination, Dims, Entry,
-    Error, Number, Piece, Region, RemotePiece, Result, Scalar, Storage, ValueRange, Writer,
+    Error, Number, Piece, Region, RemotePiece, Result, Retraction, Scalar, Storage, ValueRange, Writer,
 };
 
 pub(crate) use self::contributor::SubfileWriter;
@@ -30,6 +31,12 @@ pub(crate) trait Version: Default + Send + 'static {
 
     /// Reads a folder that steps will be added to.
     fn resume(folder: &Path, context: &Context) -> Result<Existing<Self>>;
+
+    /// The [lengths](Journal::resume) of a folder that is cut back to its first `steps`, at least one. None if
+    /// the version cannot lose steps so.
+    fn lengths_after(_folder: &Path, _steps: usize, _context: &Context) -> Result<Option<Vec<u64>>> {
+        Ok(None)
+    }
 
     /// Fails if no array can have this name.
     fn check_path(_path: &str) -> Result<()> {
@@ -97,7 +104,11 @@ pub(crate) struct StepWriter<V> {
     folder: PathBuf,
     context: Context,
     journal: Journal,
+    commits: Commits,
+    /// The number of steps that the next one follows.
     steps: usize,
+    /// The lengths to cut the journal back to before the next commit, to drop the steps after those.
+    cut: Option<Vec<u64>>,
     flattener: Flattener,
     log: BlockLog,
     pending: Pending,
@@ -112,7 +123,9 @@ impl<V: Version> StepWriter<V> {
             folder: folder.into(),
             context: context.clone(),
             journal: Journal::new(folder, V::JOURNAL, context),
+            commits,
             steps: 0,
+            cut: None,
             flattener: Flattener::new(commits),
             log: BlockLog::new(context, V::MARGINS, lane),
             pending: Pending::default(),
@@ -120,13 +133,12 @@ impl<V: Version> StepWriter<V> {
     }
 
     pub(crate) fn create(folder: &Path, commits: Commits, context: &Context) -> Result<Box<dyn Writer>> {
+        let mut writer = Self::new(folder, commits, context);
         if commits == Commits::Single {
+            // Other ranks may have made it.
             context.disk().ensure_folder(folder)?;
         } else {
-            context.disk().create_folder(folder)?;
-        }
-        let mut writer = Self::new(folder, commits, context);
-        if commits != Commits::Single {
+            writer.journal.create_folder()?;
             writer.journal.lock()?;
             writer.journal.mark_active()?;
         }
@@ -145,7 +157,7 @@ impl<V: Version> StepWriter<V> {
             return Err(Error::unsupported(folder.display(), reason));
         }
         check_data(&*old.steps)?;
-        writer.flattener = Flattener::after(&*old.steps, commits)?;
+        writer.flattener = Flattener::after(&*old.steps, old.steps.count(), commits)?;
         (writer.version, writer.steps) = (old.version, old.steps.count());
         writer.journal.resume(&old.lengths)?;
         writer.journal.mark_active()?;
@@ -226,6 +238,24 @@ impl<V: Version> Writer for StepWriter<V> {
         Ok(self.pending.blocks[dataset].chunk_by(|a, b| a.store == b.store).map(range).collect())
     }
 
+    fn retract(&mut self, retraction: &Retraction) -> Result<bool> {
+        let old = V::resume(&self.folder, &self.context)?;
+        let Some(kept) = retraction::steps_to_keep(&*old.steps, retraction)? else { return Ok(false) };
+        if kept == old.steps.count() {
+            self.cut = None;
+        } else {
+            // The next step's metadata goes where that of the dropped ones is, so they have to go first.
+            let is_possible = kept > 0 && !retraction.is_atomic;
+            let lengths =
+                is_possible.then(|| V::lengths_after(&self.folder, kept, &self.context)).transpose()?;
+            let Some(lengths) = lengths.flatten() else { return Ok(false) };
+            self.cut = Some(lengths);
+        }
+        self.flattener = Flattener::after(&*old.steps, kept, self.commits)?;
+        (self.version, self.steps) = (old.version, kept);
+        Ok(true)
+    }
+
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {
         let flat = self.flattener.attributes(entries, &self.pending.datatypes, self.steps)?;
         self.log.flush()?;
@@ -233,11 +263,19 @@ impl<V: Version> Writer for StepWriter<V> {
             contributor::check_claims(&self.folder, self.log.placements())?;
         }
         let superseded = &overlaps::reconcile(&mut self.pending, &mut self.log, &self.context)?;
+        if let Some(lengths) = &self.cut {
+            self.log.settle()?;
+            self.journal.resume(lengths)?;
+            if !retraction::has_iteration(entries) {
+                self.cut = None;
+                return Ok(());
+            }
+        }
         let (Pending { arrays, blocks, .. }, context) = (&self.pending, &self.context);
         let step = Step { number: self.steps, context, arrays, blocks, superseded, attributes: &flat };
         self.version.commit(&step, &self.log, &mut self.journal)?;
 
-        self.steps += 1;
+        (self.steps, self.cut) = (self.steps + 1, None);
         self.log.end_step();
         let arrays = std::mem::take(&mut self.pending).arrays;
         self.flattener.remember(flat, arrays.into_iter().map(|array| (array.path, array.kind)));

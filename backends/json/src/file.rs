@@ -62,6 +62,8 @@ pub(crate) struct GrowingFile {
     syntax: Syntax,
     context: Context,
     tail: Tail,
+    /// Whether a commit was reported as failed and is in the file, so that its iteration might come twice.
+    is_in_doubt: bool,
 }
 
 /// A document in two parts, and without its seal.
@@ -73,7 +75,7 @@ pub(crate) struct Parts {
 impl GrowingFile {
     pub(crate) fn create(path: &Path, syntax: Syntax, blank: &Parts, context: &Context) -> Result<Self> {
         let (lock, tail) = write_whole(path, blank, Probe::Unfinished, syntax, context)?;
-        Ok(Self { lock, path: path.into(), syntax, context: context.clone(), tail })
+        Ok(Self { lock, path: path.into(), syntax, context: context.clone(), tail, is_in_doubt: false })
     }
 
     /// Undoes a commit that was cut short. A file that another program has written or edited is rewritten once,
@@ -98,7 +100,8 @@ impl GrowingFile {
             (lock, tail) = rewrite(path, &parts, state, syntax, context)?;
             tail
         };
-        let mut this = Self { lock, path: path.into(), syntax, context: context.clone(), tail };
+        let mut this =
+            Self { lock, path: path.into(), syntax, context: context.clone(), tail, is_in_doubt: false };
         if this.tail.state() == Probe::Ready {
             this.tail.set_state(Probe::Active);
         }
@@ -108,6 +111,9 @@ impl GrowingFile {
 
     /// Adds `addition` to the body, and replaces the tail.
     pub(crate) fn commit(&mut self, addition: &str, tail: &str) -> Result<()> {
+        if self.is_in_doubt {
+            return Err(io::Error::other("an earlier sync has failed; open the series again")).at(&self.path);
+        }
         check_unchanged(self.lock.file(), &self.path, self.tail.end())?;
         let new =
             Tail::new(self.tail.start + addition.len() as u64, tail.as_bytes(), Probe::Active, self.syntax);
@@ -126,7 +132,7 @@ impl GrowingFile {
             return Err(error);
         }
         self.tail = new;
-        self.settle()
+        self.settle().inspect_err(|_| self.is_in_doubt = true)
     }
 
     pub(crate) fn close(mut self) -> Result<()> {

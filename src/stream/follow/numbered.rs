@@ -77,7 +77,7 @@ impl Files for Numbered {
 impl Numbered {
     /// The files of the iterations that were not given yet.
     fn list(&self) -> Result<BTreeSet<(u64, PathBuf)>> {
-        let numbered = |path: PathBuf| Some((self.pattern.index(path.file_name()?.to_str()?)?, path));
+        let numbered = |path: PathBuf| Some((self.pattern.index_of(&path)?, path));
         let files = self.pattern.entries()?.into_iter().filter_map(numbered);
         Ok(files.filter(|(index, _)| !self.given.contains(index)).collect())
     }

@@ -166,7 +166,9 @@ impl Team {
         if plan.is_none() {
             for &index in named.iter().filter(|_| self.pattern.is_some()) {
                 // What the ranks wrote is of no use, and the verdict is what they need to hear.
-                let _ = lock(series).context.disk().remove(&self.data_path(index));
+                let output = lock(series);
+                let _ = output.context.disk().remove(&self.data_path(index));
+                output.release_iteration(index);
             }
         }
         match outcome {

@@ -44,6 +44,8 @@ pub(super) struct StepLocation {
     /// In `md.0`.
     pub(super) position: u64,
     pub(super) size: u64,
+    /// In `md.idx`, if it was read from there.
+    pub(super) record_end: u64,
     /// The subfile of each writer.
     pub(super) subfiles: Arc<[u64]>,
     /// For each writer: the position and size of each mid-step flush, then the position of the rest.
@@ -137,6 +139,7 @@ impl Index {
                     self.steps.push(StepLocation {
                         position: body.number(0)?,
                         size: body.number(8)?,
+                        record_end: start + position as u64,
                         subfiles,
                         data,
                     });

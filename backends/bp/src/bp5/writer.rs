@@ -45,14 +45,26 @@ impl Version for Bp5Writer {
         })
     }
 
+    fn lengths_after(folder: &Path, steps: usize, context: &Context) -> Result<Option<Vec<u64>>> {
+        // Formats that no step uses do no harm.
+        let old = Bp5Reader::open(folder, context)?;
+        let last = &old.index.steps[steps - 1];
+        Ok(Some(vec![old.formats.length, last.position + last.size, last.record_end]))
+    }
+
     fn commit(&mut self, step: &Step<'_>, log: &BlockLog, journal: &mut Journal) -> Result<()> {
         let listings = list_blocks(step.blocks, log.placements());
         // Readers expect the first subfile, even if it is empty.
         log.file(0).length()?;
         let starts: Arc<[u64]> = listings.iter().map(Listing::start).collect();
         let subfiles = listings.iter().map(|listing| listing.lane as u64).collect();
-        let mut location =
-            StepLocation { position: journal.length(1), size: 0, subfiles, data: starts.clone() };
+        let mut location = StepLocation {
+            position: journal.length(1),
+            size: 0,
+            record_end: 0,
+            subfiles,
+            data: starts.clone(),
+        };
 
         let description = encode::describe(step.arrays);
         let variables = |writer: usize, out: &mut Vec<u8>| {

@@ -1,0 +1,195 @@
+//! Keeping the writers of one series apart, and clearing up after those that died.
+//!
+//! While a series has writers, a hidden file lies beside it, in which they lock single bytes. That tells a live
+//! writer from a dead one, whose locks the system has released.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use openpmd_core::disk::hidden_name;
+use openpmd_core::{Context, IoContext};
+
+use super::discover::file_names;
+use super::{Pattern, Swap, publish};
+use crate::{Error, Result};
+
+/// Held while a writer comes or goes.
+const GATE: i64 = 0;
+/// Shared by all writers, or held by one that wants to be alone.
+const PRESENCE: i64 = 1;
+/// Each iteration has a byte from here on.
+const ITERATIONS: i64 = 2;
+
+/// Whom a writer shares its series with.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Company {
+    Nobody,
+    /// Writers of other iterations of a file-based series.
+    OtherIterations,
+}
+
+/// One writer's right to a series.
+pub(crate) struct Claim {
+    /// None if the folder cannot be written to, where a single file may still be appended to.
+    file: Option<File>,
+    path: PathBuf,
+    series: PathBuf,
+    pattern: Option<Pattern>,
+    context: Context,
+}
+
+#[derive(Clone, Copy)]
+enum Hold {
+    Alone,
+    AloneWhenFree,
+    Shared,
+    Released,
+}
+
+#[derive(PartialEq)]
+enum Answer {
+    Granted,
+    Refused,
+    /// The file system has no locks.
+    Unknown,
+}
+
+impl Claim {
+    /// The folder of `series`, a file or a pattern, exists.
+    pub(crate) fn take(series: &Path, company: Company, context: &Context) -> Result<Self> {
+        let pattern = Pattern::parse(series)?;
+        let path = hidden_name(&pattern.as_ref().map_or(series.into(), Pattern::unpadded), ".lock");
+        let mut claim = Self { file: None, path, series: series.into(), pattern, context: context.clone() };
+        claim.enter_gate()?;
+        let alone = claim.lock(PRESENCE, Hold::Alone);
+        if alone == Answer::Refused && company == Company::Nobody
+            || company != Company::Nobody && claim.lock(PRESENCE, Hold::Shared) == Answer::Refused
+        {
+            return Err(Error::invalid_use(series.display(), "another writer has it open"));
+        }
+        // Without locks, only the caller's word tells that nobody else is at work.
+        claim.recover(alone == Answer::Granted || company == Company::Nobody)?;
+        claim.lock(GATE, Hold::Released);
+        Ok(claim)
+    }
+
+    fn enter_gate(&mut self) -> Result<()> {
+        loop {
+            let file = match self.context.disk().open_or_create(&self.path) {
+                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => return Ok(()),
+                opened => opened?,
+            };
+            let metadata = file.metadata().at(&self.path)?;
+            self.file = Some(file);
+            // The last writer to leave removes the file, possibly while this one waits.
+            if self.lock(GATE, Hold::AloneWhenFree) != Answer::Granted
+                || self.path.metadata().is_ok_and(|now| now.ino() == metadata.ino())
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Completes the swaps of dead writers, and then removes their partial files if nobody else can have any.
+    fn recover(&self, is_alone: bool) -> Result<()> {
+        let (disk, folder) = (self.context.disk(), self.series.parent().unwrap_or(&self.series));
+        let names = file_names(folder)?;
+        let subjects = names.iter().filter_map(|name| Swap::subject(name)).filter(|name| self.covers(name));
+        let subjects: Vec<PathBuf> = if self.pattern.is_some() {
+            subjects.map(|name| folder.join(name)).collect()
+        } else {
+            vec![self.series.clone()]
+        };
+        for swap in subjects.iter().filter_map(|path| Swap::of(path)) {
+            let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if let Some(stranger) = swap.old.iter().find(|old| !self.covers(&name(old))) {
+                let reason =
+                    format_args!("it would remove {}, which is no part of the series", stranger.display());
+                return Err(Error::damaged(&swap.path, "its hidden .swap record", reason));
+            }
+            let index =
+                self.pattern.as_ref().and_then(|pattern| pattern.index(&name(&swap.path))).unwrap_or(0);
+            if self.take_iteration(index).is_ok() {
+                swap.complete(disk)?;
+                self.release_iteration(index);
+            }
+        }
+        let is_partial = |name: &&String| publish::intended_name(name).is_some_and(|name| self.covers(name));
+        for name in names.iter().filter(is_partial).filter(|_| is_alone) {
+            publish::discard(disk, &folder.join(name));
+        }
+        Ok(())
+    }
+
+    /// Whether a name is that of a file of the series, or of a companion such as `run.bp.dir`.
+    fn covers(&self, name: &str) -> bool {
+        let is_own = |name: &str| match &self.pattern {
+            Some(pattern) => pattern.index(name).is_some(),
+            None => self.series.file_name().is_some_and(|own| own.to_string_lossy() == name),
+        };
+        is_own(name) || name.strip_suffix(".dir").is_some_and(is_own)
+    }
+
+    /// Keeps other writers from an iteration until it is released.
+    pub(crate) fn take_iteration(&self, index: u64) -> Result<()> {
+        if self.lock(byte_of(index), Hold::Alone) != Answer::Refused {
+            return Ok(());
+        }
+        let object = format_args!("iteration {index} of {}", self.series.display());
+        Err(Error::invalid_use(object, "another writer has it open"))
+    }
+
+    pub(crate) fn release_iteration(&self, index: u64) {
+        self.lock(byte_of(index), Hold::Released);
+    }
+
+    fn lock(&self, byte: i64, hold: Hold) -> Answer {
+        self.lock_range(byte, 1, hold)
+    }
+
+    /// These locks belong to the open file, so they also keep apart two writers in one process.
+    fn lock_range(&self, start: i64, length: i64, hold: Hold) -> Answer {
+        let Some(file) = &self.file else { return Answer::Unknown };
+        let (command, kind) = match hold {
+            Hold::Alone => (libc::F_OFD_SETLK, libc::F_WRLCK),
+            Hold::AloneWhenFree => (libc::F_OFD_SETLKW, libc::F_WRLCK),
+            Hold::Shared => (libc::F_OFD_SETLK, libc::F_RDLCK),
+            Hold::Released => (libc::F_OFD_SETLK, libc::F_UNLCK),
+        };
+        let range = libc::flock {
+            l_type: kind as _,
+            l_whence: libc::SEEK_SET as _,
+            l_start: start,
+            l_len: length,
+            l_pid: 0,
+        };
+        // SAFETY: these commands only read the `flock`, which outlives the call, and `file` keeps the descriptor open.
+        while unsafe { libc::fcntl(file.as_raw_fd(), command, &raw const range) } != 0 {
+            match io::Error::last_os_error().kind() {
+                ErrorKind::Interrupted => {}
+                ErrorKind::WouldBlock | ErrorKind::PermissionDenied => return Answer::Refused,
+                _ => return Answer::Unknown,
+            }
+        }
+        Answer::Granted
+    }
+}
+
+/// Numbers beyond the longest file wrap around.
+fn byte_of(index: u64) -> i64 {
+    ITERATIONS + (index % (i64::MAX - ITERATIONS) as u64) as i64
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.lock(GATE, Hold::AloneWhenFree);
+        if self.file.is_some() && self.lock(PRESENCE, Hold::Alone) != Answer::Refused {
+            publish::discard(self.context.disk(), &self.path);
+        }
+        // Closing is not enough while a forked child holds the descriptor. A length of 0 means all.
+        self.lock_range(0, 0, Hold::Released);
+    }
+}

@@ -1,6 +1,6 @@
 //! The format under test, and the scratch series that a check works on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use openpmd::{
     Datatype, Encoding, Grid, Iteration, IterationWriter, Options, Result, Series, SeriesWriter, Unit,
@@ -85,10 +85,32 @@ pub struct Case {
 
 impl Case {
     pub fn new(format: Format, encoding: Encoding) -> Self {
-        let folder = tempfile::tempdir().expect("a temporary folder");
+        Self::in_folder(format, encoding, tempfile::tempdir().expect("a temporary folder"))
+    }
+
+    fn in_folder(format: Format, encoding: Encoding, folder: tempfile::TempDir) -> Self {
         let stem = if encoding == Encoding::FileBased { "run_%06T" } else { "run" };
         let path = folder.path().join(format!("{stem}.{}", format.extension));
         Self { options: format.options.clone().encoding(encoding), format, encoding, path, folder }
+    }
+
+    /// Another place with a copy of the files. It is in memory if that can be had, where a sync takes no time.
+    pub(crate) fn duplicate(&self) -> Self {
+        let folder =
+            tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).expect("a temporary folder");
+        for path in files_in(self.folder.path()) {
+            let copy =
+                folder.path().join(path.strip_prefix(self.folder.path()).expect("a file in the folder"));
+            let copied =
+                if path.is_dir() { std::fs::create_dir(copy) } else { std::fs::copy(path, copy).map(drop) };
+            copied.expect("a copy");
+        }
+        Self::in_folder(self.format.clone(), self.encoding, folder)
+    }
+
+    pub(crate) fn hidden_files(&self) -> Vec<String> {
+        let name = |path: PathBuf| path.file_name().unwrap_or_default().display().to_string();
+        files_in(self.folder.path()).into_iter().map(name).filter(|name| name.starts_with('.')).collect()
     }
 
     /// Another place, with a thread count.
@@ -119,6 +141,12 @@ impl Case {
         series.close()?;
         self.open()?.iteration(7)
     }
+}
+
+/// All that is in a folder, each folder before its content.
+pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().map(|entry| entry.expect("an entry").path());
+    entries.flat_map(|path| [vec![path.clone()], files_in(&path)].concat()).collect()
 }
 
 pub(crate) fn line() -> Grid {

@@ -24,6 +24,7 @@ macro_rules! assert_fails {
 }
 
 pub mod attributes;
+pub mod crashes;
 mod format;
 pub mod iterations;
 pub mod loads;
@@ -31,6 +32,7 @@ pub mod meshes;
 pub mod model;
 pub mod particles;
 pub mod refusals;
+pub mod restarts;
 mod strides;
 pub mod team;
 pub mod types;
@@ -63,6 +65,8 @@ macro_rules! contract_tests {
             refusals: bad_stores_change_nothing, bad_rows_change_nothing, misaligned_records_can_be_mended,
                 bad_declarations_change_nothing, layout_attributes_are_protected, closed_handles_refuse,
                 a_change_of_type_loses_nothing;
+            restarts: resuming_drops_the_abandoned_run, a_failed_resume_keeps_everything, iterations_can_be_replaced,
+                a_second_writer_is_refused;
             team: ranks_write_together, threads_append_in_the_order_of_their_parts;
             types: every_type_is_carried_or_refused, extreme_values_keep_their_bits;
         }

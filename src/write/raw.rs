@@ -9,7 +9,7 @@ use openpmd_core::{Backend, Commits, Dims, Entry};
 
 use super::draft::{Array, Draft, ITERATION, Store};
 use super::object::check_attribute;
-use super::output::{BASE, Target};
+use super::output::{BASE, Single, State, Target};
 use crate::standard::names;
 use crate::{
     Attribute, Attributes, DatasetOptions, Datatype, Encoding, Error, IterationWriter, Options, Result,
@@ -206,7 +206,9 @@ impl SeriesWriter {
         let entries = [("/", &*output.attributes), (BASE, &output.base_attributes)]
             .map(|(path, attributes)| Entry { path, attributes, dataset: None });
         match &mut output.target {
-            Target::Single { writer: Some(lease), .. } if output.encoding == Encoding::GroupBased => {
+            Target::Single(Single { lease: Some(lease), state: State::Current, .. })
+                if output.encoding == Encoding::GroupBased =>
+            {
                 lease.writer.commit(&entries).inspect_err(|_| lease.writer.discard())?;
             }
             Target::Numbered(pattern) => {

@@ -175,7 +175,10 @@ fn write_whole(
     context.disk().create_file(path)?;
     let lock = WriterLock::new(path)?;
     let tail = Tail::new(parts.body.len() as u64, parts.tail.as_bytes(), state, syntax);
-    context.disk().write_at(lock.file(), path, 0, &[parts.body.as_bytes(), &tail.bytes].concat())?;
+    let written =
+        context.disk().write_at(lock.file(), path, 0, &[parts.body.as_bytes(), &tail.bytes].concat());
+    // A part of a document would be in the way of the next writer. The first failure is the one to report.
+    written.inspect_err(|_| drop(context.disk().remove(path)))?;
     Ok((lock, tail))
 }
 

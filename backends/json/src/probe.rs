@@ -32,6 +32,11 @@ pub(crate) fn probe(path: &Path, syntax: Syntax, extension: &str) -> Result<Prob
         Ok::<_, Error>(bytes)
     };
     let head = window(0)?;
+    // A writer that died in the first step of its first commit has left a part of a copy after the blank document.
+    let before_copy = memchr::memchr(0, &head).and_then(|end| Tail::read(&file, end as u64, syntax));
+    if let Some(tail) = before_copy {
+        return Ok(tail.state());
+    }
     if path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension)) {
         match head[..] {
             [] => return Ok(Probe::Unfinished),

@@ -16,8 +16,8 @@ use crate::{Conversion, Encoding, Error, Result, Series, SeriesWriter};
 pub(in crate::write) struct Single {
     pub(super) path: PathBuf,
     /// None while an iteration has it.
-    pub(super) lease: Option<Lease>,
-    pub(super) state: State,
+    pub(in crate::write) lease: Option<Lease>,
+    pub(in crate::write) state: State,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -68,7 +68,7 @@ impl<V: Version> Contributor for SubfileWriter<V> {
     }
 
     fn store(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
-        if self.log.next_number() == 0 {
+        if self.log.next_number() == 0 && !self.folder.is_dir() {
             // Whichever rank comes first makes the folder of a single commit.
             self.context.disk().ensure_folder(&self.folder)?;
         }

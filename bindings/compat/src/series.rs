@@ -26,7 +26,7 @@ pub enum Access {
     ReadLinear,
     /// Reads the stored iterations, which cannot change, and adds new ones.
     ReadWrite,
-    /// With `%T`, refuses a pattern that has files. A single file is replaced
+    /// With `%T`, replaces the iterations that it writes and leaves other files alone. A single file is replaced
     /// once the new one has an iteration, or is closed.
     Create,
     /// As `Create`, and [`Handle::snapshot`] closes the previous iteration.
@@ -96,7 +96,28 @@ impl Series {
         options: &str,
         communicator: Option<Arc<dyn Communicator>>,
     ) -> Result<Self> {
-        let mut path = std::path::absolute(&path).at(path.as_ref())?;
+        Self::start(path.as_ref(), access, None, options, communicator)
+    }
+
+    /// Opens a series as [`Access::Append`] does, after a restart: the iterations from `first` on give way to the
+    /// new ones, as with [`openpmd::Series::resume`].
+    pub fn resume(
+        path: impl AsRef<Path>,
+        first: u64,
+        options: &str,
+        communicator: Option<Arc<dyn Communicator>>,
+    ) -> Result<Self> {
+        Self::start(path.as_ref(), Access::Append, Some(first), options, communicator)
+    }
+
+    fn start(
+        path: &Path,
+        access: Access,
+        resumed: Option<u64>,
+        options: &str,
+        communicator: Option<Arc<dyn Communicator>>,
+    ) -> Result<Self> {
+        let mut path = std::path::absolute(path).at(path)?;
         if !access.is_read_only() && access != Access::ReadWrite {
             path = with_real_extension(path, options)?;
         }
@@ -111,6 +132,7 @@ impl Series {
         }
         if !access.is_read_only() {
             let mut writing = Writing::new(shared.path.clone(), access, together, is_parallel);
+            writing.resumed = resumed;
             // Many scripts ask for `ReadWrite` and only read, so its files are left alone until there is a change.
             if access != Access::ReadWrite || is_parallel {
                 *lock(&shared.reading) = None;

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use openpmd::backend::engine::View;
 use openpmd::backend::{Dims, MAX_RANK, volume};
-use openpmd::ndarray::{ArrayViewMutD, Axis, IxDyn, RawArrayViewMut, ShapeBuilder};
+use openpmd::ndarray::{ArrayViewD, ArrayViewMutD, Axis, IxDyn, ShapeBuilder, StrideShape};
 use openpmd::{Datatype, Element, Error, Result, with_element};
 use smallvec::SmallVec;
 
@@ -78,14 +78,22 @@ impl<'a> Strided<'a> {
             let bytes = unsafe { std::slice::from_raw_parts(self.start, length) };
             return View::from_bytes(bytes, self.datatype, &self.extent, &self.extent);
         }
-        // SAFETY: `new` was promised that the cells can be read for `'a`.
-        with_element!(self.datatype, T => unsafe { self.raw::<T>().deref_into_view() }.into())
+        with_element!(self.datatype, T => {
+            let (shape, start) = self.ascending::<T>();
+            // SAFETY: `new` was promised that the cells can be read for `'a`, and has found them aligned.
+            let mut array = unsafe { ArrayViewD::from_shape_ptr(shape, start) };
+            self.reversed().for_each(|axis| array.invert_axis(Axis(axis)));
+            array.into()
+        })
     }
 
     /// The cells, for a load.
     pub(crate) fn into_target<T: Element>(self) -> ArrayViewMutD<'a, T> {
-        // SAFETY: `new` was promised that a load has the cells to itself.
-        unsafe { self.raw::<T>().deref_into_view_mut() }
+        let (shape, start) = self.ascending::<T>();
+        // SAFETY: `new` was promised that a load has the cells to itself, and has found them aligned.
+        let mut array = unsafe { ArrayViewMutD::from_shape_ptr(shape, start) };
+        self.reversed().for_each(|axis| array.invert_axis(Axis(axis)));
+        array
     }
 
     /// The bytes, for a load, if they are in C order.
@@ -95,22 +103,19 @@ impl<'a> Strided<'a> {
         Some(unsafe { std::slice::from_raw_parts_mut(self.start, length) })
     }
 
-    fn raw<T: Element>(&self) -> RawArrayViewMut<T, IxDyn> {
+    /// ndarray takes no negative strides, so such axes are given from their other end, to be turned round after.
+    fn ascending<T: Element>(&self) -> (StrideShape<IxDyn>, *mut T) {
         assert_eq!(T::DATATYPE, self.datatype);
         let (shape, start) = (IxDyn(&self.extent), self.start.cast::<T>());
-        let Some(strides) = &self.strides else {
-            // SAFETY: the cells are valid and aligned.
-            return unsafe { RawArrayViewMut::from_shape_ptr(shape, start) };
-        };
-        // ndarray takes no negative strides, so such axes are given from their other end, and then turned round.
-        let reversed = || strides.iter().enumerate().filter(|(_, stride)| **stride < 0);
-        let lowest: isize = reversed().map(|(axis, stride)| stride * (self.extent[axis] as isize - 1)).sum();
+        let Some(strides) = &self.strides else { return (shape.into(), start) };
+        let lowest: isize =
+            self.reversed().map(|axis| strides[axis] * (self.extent[axis] as isize - 1)).sum();
         let steps: Dims = strides.iter().map(|stride| stride.unsigned_abs()).collect();
-        // SAFETY: these are the same cells, which are valid and aligned.
-        let mut array =
-            unsafe { RawArrayViewMut::from_shape_ptr(shape.strides(IxDyn(&steps)), start.offset(lowest)) };
-        reversed().for_each(|(axis, _)| array.invert_axis(Axis(axis)));
-        array
+        (shape.strides(IxDyn(&steps)), start.wrapping_offset(lowest))
+    }
+
+    fn reversed(&self) -> impl Iterator<Item = usize> {
+        self.strides.iter().flatten().enumerate().filter(|(_, stride)| **stride < 0).map(|(axis, _)| axis)
     }
 }
 

@@ -27,6 +27,8 @@ pub(crate) struct Writing {
     path: PathBuf,
     access: Access,
     options: Options,
+    /// The first of the iterations that give way to new ones.
+    pub(crate) resumed: Option<u64>,
     is_parallel: bool,
     process: u32,
     output: Option<SeriesWriter>,
@@ -56,6 +58,7 @@ impl Writing {
             path,
             access,
             options,
+            resumed: None,
             is_parallel,
             process: std::process::id(),
             output: None,
@@ -86,12 +89,16 @@ impl Writing {
 
     fn open_files(&mut self) -> Result<SeriesWriter> {
         let output = if self.access.creates() {
-            self.options.clone().overwrite(!is_pattern(&self.path)).create(&self.path)?
+            let is_pattern = is_pattern(&self.path);
+            self.options.clone().overwrite(!is_pattern).replace_iterations(is_pattern).create(&self.path)?
+        } else if let Some(first) = self.resumed {
+            self.options.resume(&self.path, first)?
         } else {
             self.options.append(&self.path)?
         };
         if !self.access.creates() {
             self.earlier = output.indices().into_iter().collect();
+            self.earlier.retain(|&index| self.resumed.is_none_or(|first| index < first));
         }
         self.is_file_based = output.encoding() == Encoding::FileBased;
         Ok(output)

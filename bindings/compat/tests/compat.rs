@@ -136,6 +136,12 @@ fn spans_keep_their_place_among_joined_stores() {
 
 #[test]
 fn create_replaces_only_what_it_writes() {
+    each_name(&["run_%T"], |path| {
+        for (index, value) in [(1, 1.0), (2, 2.0), (1, 3.0)] {
+            write(&open(path, Access::Create), index, value);
+        }
+        assert_eq!([read(path, 1, "meshes/rho"), read(path, 2, "meshes/rho")], [[3.0], [2.0]]);
+    });
     each_name(&["run"], |path| {
         write(&open(path, Access::Create), 1, 1.0);
         drop(open(path, Access::Create));

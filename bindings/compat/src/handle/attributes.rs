@@ -1,11 +1,12 @@
 //! Attributes.
 
 use openpmd::backend::engine::lock;
-use openpmd::{Attribute, Attributes, Error, Result, Unit};
+use openpmd::{Attribute, Attributes, Char, Datatype, Error, Result, Unit};
 
 use super::{Handle, Place};
 use crate::Kind;
 use crate::kind::UNIT_DIMENSION;
+use crate::options::backend_name;
 
 impl Handle {
     /// All attributes. An object being written has openPMD-api's defaults for those that were not set.
@@ -41,6 +42,29 @@ impl Handle {
         let found =
             self.find_attribute(name)?.or_else(|| self.kind.default("", true, name).filter(|_| is_neutral));
         found.ok_or_else(|| self.unknown("attribute", name, self.attribute_names().unwrap_or_default()))
+    }
+
+    /// As [`attribute`](Self::attribute), blurred as openPMD-api reads it: from BP5 and HDF5 a list of one is that one
+    /// value, and from HDF5 an `int8` is a `char`.
+    pub fn blurred_attribute(&self, name: &str) -> Result<Attribute> {
+        let mut value = self.attribute(name)?;
+        let is_single = match &value {
+            Attribute::Array(values) => values.iter().len() == 1,
+            Attribute::Texts(texts) => texts.len() == 1,
+            Attribute::Scalar(_) | Attribute::Text(_) => false,
+        };
+        if !(is_single || value.datatype() == Some(Datatype::I8)) || !self.access().is_read_only() {
+            return Ok(value);
+        }
+        let format = self.shared.read(|reading| Ok(reading.series.format()))?;
+        let is_hdf5 = backend_name(format) == "HDF5";
+        if let Some(bytes) =
+            value.numbers::<i8>().filter(|_| is_hdf5 && value.datatype() == Some(Datatype::I8))
+        {
+            value = bytes.into_iter().map(Char).collect::<Vec<_>>().into();
+        }
+        let single = value.scalar().map(Attribute::from).or_else(|| value.text().map(Attribute::from));
+        Ok(single.filter(|_| is_hdf5 || format == "bp5").unwrap_or(value))
     }
 
     /// Sets an attribute, at any time before its iteration is closed. Those of the series go out with each iteration

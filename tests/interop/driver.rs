@@ -3,6 +3,7 @@
 //! - `write SERIES ENCODING SCENARIO INDEX...` adds iterations to a series, which may be new.
 //! - `together SERIES ENCODING SUBFILES INDEX...` creates a series on three ranks.
 //! - `read SERIES` prints each object as JSON, by its path in a digest of `oracle.py`.
+//! - `histogram SERIES COLUMN...` prints the edges and sums of 70 weighted bins along each column of the species `e`.
 //! - `follow SERIES` waits for an iteration for each line of input, which gives the milliseconds, and prints what came.
 //! - `live SERIES ENCODING` writes the iteration that each line of input names, and answers when it is closed.
 //! - `stepwise SERIES FIRST END` appends small iterations. Before each change to the file it prints that, and waits for
@@ -15,8 +16,9 @@ use std::time::Duration;
 use openpmd::backend::disk::{Action, Call, Fate, Observer};
 use openpmd::ndarray::{Array2, Array3, ShapeBuilder, s};
 use openpmd::{
-    Arrival, Attribute, Codec, DataOrder, DatasetOptions, Encoding, Grid, IterationWriter, Object, Options,
-    RecordComponent, Result, Rows, Scalar, Series, ThreadCommunicator, Unit, ZfpMode, with_element,
+    Arrival, Attribute, Bins, Codec, DataOrder, DatasetOptions, Encoding, Grid, IterationWriter, Object,
+    Options, ParticleQuery, RecordComponent, Result, Rows, Scalar, Series, ThreadCommunicator, Unit, ZfpMode,
+    with_element,
 };
 use serde_json::{Map, Value, json};
 
@@ -38,6 +40,12 @@ fn main() -> Result<(), Box<dyn Error>> {
                 iteration.close()?;
             }
             series.close()?;
+        }
+        ["histogram", path, columns @ ..] => {
+            let axes: Vec<_> = columns.iter().map(|&column| Bins::new(column, 70)).collect();
+            let species = Series::open(path)?.iteration(0)?.species("e")?;
+            let histogram = ParticleQuery::new().histogram(&species, &axes, Some("weighting"))?;
+            println!("{}", json!([histogram.edges, histogram.sums.as_slice()]));
         }
         ["follow", path] => follow(path)?,
         ["stepwise", path, first, end] => {

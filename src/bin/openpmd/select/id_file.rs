@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// From here on, a float no longer tells neighbouring integers apart.
 const EXACT_BELOW: u64 = 1 << 53;
@@ -43,10 +43,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<u64>> {
                 let rest = rest.trim_start_matches(['\r', '\n']);
                 let number = 1 + text[..text.len() - rest.len()].matches('\n').count();
                 let line: String = rest.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(60).collect();
-                bail!("line {number}, {line:?}, {reason}")
+                bail!("line {number} {reason}: {line:?}")
             }
         }
     }
+    // A header alone is what an empty selection leaves. Nothing at all is what a failed export leaves.
+    ensure!(header.is_some() || !ids.is_empty(), "it has no ids");
     Ok(ids)
 }
 
@@ -61,17 +63,20 @@ struct Header {
 impl Header {
     /// Looks no further than the first line that is an id, so that none is taken for a title.
     fn find(text: &str) -> Option<Self> {
-        let unquoted = |field: &str| field.trim().trim_matches('"').trim().to_ascii_lowercase();
+        let is_id = |line: &str| parse(line.trim().trim_matches('"')).is_ok();
         let mut start = 0;
-        for line in text.split_inclusive(['\r', '\n']).take_while(|line| parse(&unquoted(line)).is_err()) {
-            let delimiter = DELIMITERS.into_iter().find(|&delimiter| line.contains(delimiter)).unwrap_or(',');
-            if let Some(column) = line.split(delimiter).position(|field| unquoted(field) == "id") {
-                return Some(Self {
-                    start,
-                    delimiter: delimiter as u8,
-                    column,
-                    width: line.split(delimiter).count(),
-                });
+        for line in text.split_inclusive(['\r', '\n']).take_while(|line| !is_id(line)) {
+            let split_by = |delimiter| {
+                let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(line.as_bytes());
+                let names = reader.headers().ok()?;
+                let column = names.iter().position(|name| name.trim().eq_ignore_ascii_case("id"))?;
+                Some(Self { start, delimiter, column, width: names.len() })
+            };
+            // Making a reader takes far longer than this search.
+            if line.to_ascii_lowercase().contains("id")
+                && let Some(header) = DELIMITERS.into_iter().find_map(split_by)
+            {
+                return Some(header);
             }
             start += line.len();
         }

@@ -37,6 +37,7 @@
 //! ```
 
 mod analysis;
+mod checkpoint;
 mod convert;
 mod diff;
 mod files;
@@ -67,6 +68,7 @@ pub use self::analysis::fields::{Field, GridAxis, Hierarchy, Level, Prolongation
 pub use self::analysis::particles::{
     Batches, Bins, Column, Filter, FilterError, Histogram, ParticleQuery, Particles, Skipping,
 };
+pub use self::checkpoint::{CheckpointWriter, Checkpointing, Checkpoints, Restart, RowShare};
 pub use self::convert::Conversion;
 pub use self::diff::{Comparison, Difference, DifferenceKind, Side};
 pub use self::files::Skipped;

@@ -187,7 +187,7 @@ impl Options {
         self.write(path.as_ref(), |path, options| SeriesWriter::append(path, Some(first), options))
     }
 
-    fn write(
+    pub(crate) fn write(
         &self,
         path: &Path,
         open: impl FnOnce(&Path, Self) -> Result<SeriesWriter>,

@@ -1,5 +1,6 @@
 //! Several processes, or threads, that write or read one series together.
 
+mod channel;
 mod communicator;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -7,6 +8,7 @@ mod patience;
 mod subgroup;
 mod threads;
 
+pub(crate) use self::channel::Channel;
 pub use self::communicator::{Communicator, Tag};
 pub(crate) use self::communicator::{WirePath, decode, encode, first_fault, reason};
 #[cfg(feature = "mpi")]

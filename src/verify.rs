@@ -118,7 +118,7 @@ impl Series {
                 file.iteration(index)
             });
             match opened {
-                Ok(iteration) => all.add_iteration(&iteration),
+                Ok(iteration) => all.add_iteration(&iteration, 0, 1),
                 Err(error) => all.faults.push(Fault { iteration: index, object: None, block: None, error }),
             }
         }
@@ -129,8 +129,13 @@ impl Series {
 impl Iteration {
     /// Reads every block of this iteration, as [`Series::verify`] does.
     pub fn verify(&self) -> Verification {
+        self.verify_part(0, 1)
+    }
+
+    /// Reads the blocks that fall to number `part` of `parts` readers, who get about as many bytes each.
+    pub(crate) fn verify_part(&self, part: usize, parts: usize) -> Verification {
         let mut verification = Verification::default();
-        verification.add_iteration(self);
+        verification.add_iteration(self, part, parts);
         verification
     }
 }
@@ -144,13 +149,19 @@ impl Verification {
         self.faults.is_empty() && self.skipped.is_empty()
     }
 
-    fn add_iteration(&mut self, iteration: &Iteration) {
+    fn add_iteration(&mut self, iteration: &Iteration, part: usize, parts: usize) {
         let mut datasets = Vec::new();
         self.find_datasets(iteration.index(), iteration, &mut datasets);
-        let blocks: Vec<(&Found, &Block)> = datasets
+        let mut blocks: Vec<(&Found, &Block)> = datasets
             .iter()
             .flat_map(|found| found.1.blocks().iter().map(move |block| (found, block)))
             .collect();
+        let (total, mut before) = (blocks.iter().map(|(_, block)| u128::from(block.length)).sum::<u128>(), 0);
+        blocks.retain(|(_, block)| {
+            let reader = before * parts as u128 / (total + 1);
+            before += u128::from(block.length);
+            reader == part as u128
+        });
         let context = &iteration.context;
         let check = |&(found, block): &(&Found, &Block)| engine::check_block(context, &found.1, block).err();
         // Large blocks keep all threads busy one at a time, and small ones do so together.

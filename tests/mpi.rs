@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use openpmd::{Comparison, Encoding, MpiCommunicator, Options, Series, mpi};
+use openpmd::{Checkpointing, Comparison, Encoding, MpiCommunicator, Options, Series, mpi};
 use openpmd_contract::team::{CHECKS, Member};
 
 /// Set for the ranks: the folder that they write to.
@@ -92,5 +92,35 @@ fn the_command_converts_in_parallel() -> openpmd::Result<()> {
         let again = convert();
         assert_eq!((again.status.code(), transcript(&again).matches("already exists").count()), (Some(2), 1));
     }
+    Ok(())
+}
+
+fn checkpoint_without_threads(folder: &Path) -> openpmd::Result<()> {
+    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts");
+    let communicator = MpiCommunicator::duplicate(&universe.world());
+    let (rank, options) = (communicator.rank(), Options::new().communicator(communicator));
+    let checkpointing = Checkpointing::new(folder.join("run_%T.bp5")).options(options);
+    let refusal = checkpointing.clone().overlap(0).create().unwrap_err();
+    assert!(refusal.to_string().contains("Threading::Multiple"), "{refusal}");
+
+    let checkpoints = checkpointing.create()?;
+    checkpoints.begin(5, 0.0, 1.0)?.commit(&(), &rank)?;
+    checkpoints.close()?;
+    assert_eq!(checkpointing.restart()?.0.rank_state::<usize>()?, rank);
+    Ok(())
+}
+
+#[test]
+fn only_overlapping_checkpoints_need_threads() -> openpmd::Result<()> {
+    if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
+        return checkpoint_without_threads(&PathBuf::from(folder));
+    }
+    let (folder, mut command) = (tempfile::tempdir().unwrap(), mpirun(2, &std::env::current_exe().unwrap()));
+    command
+        .args(["--exact", "only_overlapping_checkpoints_need_threads"])
+        .env(FOLDER_VARIABLE, folder.path());
+    let output = command.output().expect("mpirun is installed");
+    assert!(output.status.success(), "{}", transcript(&output));
+    assert_eq!(Checkpointing::new(folder.path().join("run_%T.bp5")).newest()?.writers(), 2);
     Ok(())
 }

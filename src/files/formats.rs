@@ -96,3 +96,8 @@ impl Formats {
         format!("its content is in none of the formats {}", names.join(", "))
     }
 }
+
+/// Whether the format keeps every value exactly and under a checksum, whichever rank writes it.
+pub(crate) fn holds_checkpoints(backend: &dyn Backend) -> bool {
+    [openpmd_bp::Bp5.name(), Hdf5.name()].contains(&backend.name())
+}

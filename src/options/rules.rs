@@ -41,7 +41,15 @@ impl Rules {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        self.selected.iter().map(|(_, options)| options).chain(&self.default).try_for_each(check)
+        self.all().try_for_each(check)
+    }
+
+    pub(crate) fn check_exact(&self) -> Result<()> {
+        self.all().try_for_each(check_exact)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &DatasetOptions> {
+        self.selected.iter().map(|(_, options)| options).chain(&self.default)
     }
 
     /// The options of the dataset at `path`, in the iteration at `iteration`. `own` are the component's.
@@ -76,4 +84,11 @@ pub(crate) fn check(options: &DatasetOptions) -> Result<()> {
         .as_ref()
         .and_then(Codec::fault)
         .map_or(Ok(()), |rule| Err(Error::invalid_option("codec", rule)))
+}
+
+pub(crate) fn check_exact(options: &DatasetOptions) -> Result<()> {
+    if options.codec.as_ref().is_some_and(Codec::is_lossy) {
+        return Err(Error::invalid_option("codec", "a checkpoint has to be exact, and this codec is lossy"));
+    }
+    Ok(())
 }

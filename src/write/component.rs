@@ -91,6 +91,9 @@ impl<T: Element> ComponentWriter<T> {
     pub fn set_options(&self, options: DatasetOptions) -> Result<()> {
         crate::options::rules::check(&options)?;
         let mut draft = self.lock()?;
+        if draft.is_checkpoint() {
+            crate::options::rules::check_exact(&options)?;
+        }
         let object = &mut draft.objects[self.id];
         let array = object.array.as_mut().filter(|array| array.dataset.is_none());
         array

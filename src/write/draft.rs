@@ -1,6 +1,7 @@
 //! An iteration being written: its tree of objects, and the backend writer that takes its values.
 
 mod array;
+mod capture;
 mod parts;
 
 use std::borrow::Cow;
@@ -12,6 +13,7 @@ use openpmd_core::engine::lock;
 use openpmd_core::{Backend, Entry, Piece, Writer};
 
 pub(crate) use self::array::{Appended, Array, Store};
+use self::capture::Capture;
 use self::parts::Parts;
 use super::output::{BASE, Output, Sink};
 use super::team::Ending;
@@ -39,6 +41,8 @@ pub(crate) struct Draft {
     root_path: String,
     folder: PathBuf,
     parts: Option<Parts>,
+    /// Set for a checkpoint.
+    capture: Option<Capture>,
     /// None once the iteration has ended. A rank that has failed keeps its own until it can tell the others.
     sink: Option<Sink>,
     pub(crate) is_stored: bool,
@@ -76,6 +80,7 @@ impl Draft {
             sink: Some(locked.begin(index)?),
             folder: locked.folder(),
             parts: None,
+            capture: None,
             is_stored: false,
             index,
             backend: locked.backend.clone(),
@@ -111,6 +116,14 @@ impl Draft {
     }
 
     fn store_pieces(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
+        if self.capture.as_mut().map_or(Ok(false), |capture| capture.take(pieces))? {
+            return Ok(());
+        }
+        self.write_held()?;
+        self.write_pieces(pieces)
+    }
+
+    fn write_pieces(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
         match &mut self.sink {
             Some(Sink::Shared(share)) => share.store(pieces).inspect_err(|error| self.fail(error)),
             _ => self.write(|writer| writer.store(pieces)),

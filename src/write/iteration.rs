@@ -68,7 +68,12 @@ impl IterationWriter {
     /// With a communicator this is collective, as are discarding and dropping. Any failure is then an
     /// [`Error::Collective`](crate::Error::Collective) on all ranks, and the iteration is given up.
     pub fn close(&self) -> Result<()> {
-        lock(&self.draft).close(Completion::Full)
+        let mut draft = lock(&self.draft);
+        if draft.is_checkpoint() {
+            let reason = "it ends with commit, which takes the application's state";
+            return Err(crate::Error::invalid_use(format_args!("checkpoint {}", draft.index), reason));
+        }
+        draft.close(Completion::Full)
     }
 
     /// Gives the iteration up on purpose. Its number can be used again.

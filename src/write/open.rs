@@ -71,6 +71,19 @@ impl SeriesWriter {
         }
     }
 
+    /// A file-based series among files that it does not read. The `replaced` ones go only for a new iteration.
+    pub(crate) fn beside(
+        replaced: Vec<PathBuf>,
+        pattern: Pattern,
+        claim: Claim,
+        options: Options,
+    ) -> Result<Self> {
+        let series =
+            Opening { path: pattern.to_path(), pattern: Some(pattern), claim, options }.start(replaced)?;
+        openpmd_core::engine::lock(&series.output).may_end_empty = false;
+        Ok(series)
+    }
+
     /// A series on a backend that keeps no files. `name` is for messages.
     pub(crate) fn without_files(name: &Path, backend: Arc<dyn Backend>, options: Options) -> Result<Self> {
         let (encoding, rules) = (Encoding::GroupBased, options.rules_for(&*backend)?);

@@ -25,6 +25,8 @@ pub(crate) struct Output {
     pub(super) token: String,
     /// The files that go when this run has an iteration of its own: those that it overwrites, or has abandoned.
     pub(crate) replaced: Vec<PathBuf>,
+    /// Whether they also go if it is closed without one.
+    pub(super) may_end_empty: bool,
     /// One that was decided, and could not be completed.
     swap: Option<Swap>,
     /// If iterations may be written again: the options with which to find the old ones.
@@ -89,6 +91,7 @@ impl Output {
             target,
             token: publish::new_token(),
             replaced: Vec::new(),
+            may_end_empty: true,
             swap: None,
             replacing: None,
             attributes: Arc::new(attributes),
@@ -281,7 +284,8 @@ impl Output {
         }
         if self.open.is_empty() {
             // A run that has only failed takes nothing away.
-            let closed = if self.dropped.is_empty() || self.has_stored { self.close_files() } else { Ok(()) };
+            let counts = (self.dropped.is_empty() && self.may_end_empty) || self.has_stored;
+            let closed = if counts { self.close_files() } else { Ok(()) };
             self.give_up();
             closed?;
         }

@@ -4,6 +4,7 @@ mod bp4_files;
 mod bp_codecs;
 mod bp_damage;
 mod bp_ranks;
+mod checkpoints;
 mod collective;
 mod discovery;
 mod fields;

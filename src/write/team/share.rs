@@ -121,8 +121,8 @@ impl Share {
         };
         let mut outcome = outcome.and_then(|()| write_all(&self.context, &views, orders));
         for (piece, _) in orders.iter().filter(|(_, order)| matches!(order, Order::Send)) {
-            let sent = send(views.get(*piece).and_then(View::as_packed).unwrap_or_default());
-            outcome = outcome.and_then(|deliveries| sent.map(|()| deliveries));
+            let transfer = send(views.get(*piece).and_then(View::as_packed).unwrap_or_default());
+            outcome = outcome.and_then(|deliveries| transfer.map(|()| deliveries));
         }
         outcome
     }

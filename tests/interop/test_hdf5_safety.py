@@ -150,6 +150,22 @@ def test_repair_moves_the_end_of_file_address(examples, tmp_path):
     assert_holds(path, range(3), [0, 1])
 
 
+def test_a_damaged_attribute_of_another_program_is_an_error_and_no_crash(examples, tmp_path):
+    path = tmp_path / "run.h5"
+    foreign_file(path, "earliest")
+    with h5py.File(path, "r+") as file:
+        file["data/1/meshes/f"] = [[1.0, 2.0]]
+        file["data/1/meshes/f"].attrs["unitSI"] = [1.0]
+    whole, codes = path.read_bytes(), set()
+    start = whole.index(b"unitSI") - 8
+    for position in range(start, start + 64):
+        flipped = bytearray(whole)
+        flipped[position] ^= 64
+        path.write_bytes(flipped)
+        codes.add(openpmd(examples, "verify", path).returncode)
+    assert codes == {0, 1}
+
+
 def test_a_circle_of_links_is_an_error(examples, tmp_path):
     path = tmp_path / "run.h5"
     foreign_file(path, "earliest")

@@ -4,18 +4,20 @@
 //! recover from, a commit can be dropped without a trace, and we choose the order of the writes.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use openpmd_core::engine::lock;
 use openpmd_core::{DataFile, Error, Result, Storage};
 
 use crate::library::Failure;
-use crate::structures::Tail;
+use crate::structures::{Addressed, Superblock, Tail};
 
 pub(crate) struct Image {
     pub(crate) file: Arc<DataFile>,
     /// The bytes on disk that belong to the HDF5 file.
     pub(crate) length: u64,
+    /// The position of the superblock, once it is needed; none if that is beyond us.
+    base: OnceLock<Option<u64>>,
     state: Mutex<State>,
 }
 
@@ -38,7 +40,13 @@ struct State {
 
 impl Image {
     pub(crate) fn new(file: Arc<DataFile>, length: u64) -> Arc<Self> {
-        Arc::new(Self { file, length, state: Mutex::default() })
+        Arc::new(Self { file, length, base: OnceLock::new(), state: Mutex::default() })
+    }
+
+    /// The bytes on disk, if we can read the file's structures ourselves.
+    pub(crate) fn addressed(&self) -> Option<Addressed<'_>> {
+        let find = || Some(Superblock::find(&*self.file, self.length).ok()??.base);
+        self.base.get_or_init(find).map(|base| Addressed { file: &*self.file, base })
     }
 
     pub(crate) fn end(&self) -> u64 {

@@ -25,6 +25,7 @@ pub(crate) use self::dataset::{Description, Layout, NewLayout, StoredChunk};
 pub(crate) use self::file::{File, MAX_COMPACT};
 pub(crate) use self::filter::Filter;
 pub(crate) use self::object::Object;
+pub(crate) use self::types::is_valid_type;
 
 pub(crate) enum Failure {
     /// In the library's words.

@@ -12,8 +12,9 @@ use openpmd_core::{Attributes, Context, Dataset, Error, MAX_DEPTH, Node, Reader,
 
 use self::source::{Open, Source};
 use crate::digest;
-use crate::library::{Object, Outcome};
+use crate::library::{Failure, Object, Outcome};
 use crate::snapshot::Snapshot;
+use crate::structures::has_valid_attributes;
 
 pub(crate) struct Hdf5Reader {
     root: Arc<Hdf5Node>,
@@ -54,14 +55,14 @@ impl Reader for Hdf5Reader {
     }
 }
 
-/// The file and the address of a group.
+/// The file and the address of an object.
 type Identity = (Arc<Path>, u64);
 
 struct Hdf5Node {
     source: Arc<Source>,
     path: String,
     attributes: Attributes,
-    /// This group and those above it, where another program may have linked them in a circle.
+    /// This object and those above it, where another program may have linked them in a circle.
     lineage: Vec<Identity>,
     is_group: bool,
     is_dataset: bool,
@@ -76,9 +77,14 @@ impl Hdf5Node {
         object: &Object,
         ancestors: &[Identity],
     ) -> Outcome<Self> {
-        let (is_group, mut lineage) = (object.is_group(), Vec::new());
-        if is_group && open.trusted_from != Some(0) {
-            let identity = (object.image()?.file.path().into(), object.address()?);
+        let mut lineage = Vec::new();
+        if open.trusted_from != Some(0) {
+            let (image, address) = (object.image()?, object.address()?);
+            let are_valid = image.addressed().map_or(Ok(true), |file| has_valid_attributes(file, address));
+            if !are_valid.map_err(|error| Failure::Library(error.to_string()))? {
+                return Err("an attribute is malformed".into());
+            }
+            let identity = (image.file.path().into(), address);
             if ancestors.contains(&identity) {
                 return Err("it is a link to a group that it lies in".into());
             }
@@ -98,7 +104,7 @@ impl Hdf5Node {
             path: path.into(),
             attributes,
             lineage,
-            is_group,
+            is_group: object.is_group(),
             is_dataset: object.is_dataset(),
             table: OnceLock::new(),
         })

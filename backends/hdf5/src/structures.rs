@@ -1,4 +1,4 @@
-//! The few structures of the HDF5 format that we encode ourselves: those between the superblock and the iterations.
+//! The few structures of the HDF5 format that we handle ourselves, chiefly those above the iterations.
 //!
 //! The library would change them in place, with many writes. We write new ones, and switch to them with one.
 //! Addresses here count from the superblock, and they and all lengths have 8 bytes.
@@ -6,6 +6,7 @@
 mod header;
 mod index;
 mod lookup3;
+mod old_header;
 mod superblock;
 
 use openpmd_core::{Error, Result, Storage};
@@ -13,6 +14,7 @@ use openpmd_core::{Error, Result, Storage};
 pub(crate) use self::header::{Link, Target, attribute_messages, push_body, push_group};
 pub(crate) use self::index::{Index, IndexPlace};
 use self::lookup3::lookup3;
+pub(crate) use self::old_header::has_valid_attributes;
 pub(crate) use self::superblock::Superblock;
 
 const UNDEFINED: u64 = u64::MAX;

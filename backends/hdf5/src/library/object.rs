@@ -60,8 +60,8 @@ impl Object {
     /// Where the object's header is, counted from the superblock.
     pub(crate) fn address(&self) -> Outcome<u64> {
         let mut address = 0u64;
-        // SAFETY: a reference to an object is its address, and the name is a C string.
         locked(|| {
+            // SAFETY: a reference to an object is its address, and the name is a C string.
             check(unsafe { H5Rcreate((&raw mut address).cast(), self.0.0, c".".as_ptr(), OBJECT, -1) })
         })?;
         Ok(address)
@@ -139,8 +139,8 @@ impl Object {
 
     /// Empty if the object has none.
     pub(crate) fn comment(&self) -> Outcome<String> {
-        // SAFETY: the library writes at most the given number of bytes.
         let read = |text: &mut [u8]| {
+            // SAFETY: the library writes at most the given number of bytes.
             locked(|| check(unsafe { H5Oget_comment(self.0.0, text.as_mut_ptr().cast(), text.len()) }))
         };
         let mut text = vec![0u8; 128];

@@ -7,9 +7,9 @@ use hdf5_sys::h5::H5free_memory;
 use hdf5_sys::h5t::{
     H5T_IEEE_F32LE, H5T_IEEE_F64LE, H5T_STD_I8LE, H5T_STD_I16LE, H5T_STD_I32LE, H5T_STD_I64LE, H5T_STD_U8LE,
     H5T_STD_U16LE, H5T_STD_U32LE, H5T_STD_U64LE, H5T_class_t, H5T_norm_t, H5T_sign_t, H5Tcopy, H5Tcreate,
-    H5Tenum_create, H5Tenum_insert, H5Tequal, H5Tget_class, H5Tget_ebias, H5Tget_member_name,
-    H5Tget_member_type, H5Tget_nmembers, H5Tget_sign, H5Tget_size, H5Tget_super, H5Tinsert, H5Tset_ebias,
-    H5Tset_fields, H5Tset_norm, H5Tset_precision, H5Tset_size,
+    H5Tenum_create, H5Tenum_insert, H5Tequal, H5Tget_class, H5Tget_ebias, H5Tget_fields, H5Tget_member_name,
+    H5Tget_member_type, H5Tget_nmembers, H5Tget_offset, H5Tget_precision, H5Tget_sign, H5Tget_size,
+    H5Tget_super, H5Tinsert, H5Tset_ebias, H5Tset_fields, H5Tset_norm, H5Tset_precision, H5Tset_size,
 };
 use openpmd_core::Datatype;
 
@@ -106,7 +106,13 @@ impl Reading {
         // SAFETY: the calls take no pointers.
         locked(|| unsafe {
             let size = H5Tget_size(stored.0);
-            Ok(match H5Tget_class(stored.0) {
+            let class = H5Tget_class(stored.0);
+            if matches!(class, H5T_class_t::H5T_INTEGER | H5T_class_t::H5T_FLOAT)
+                && !has_sound_bits(stored, class, size)
+            {
+                return Err("the bits of a type do not fit its size".into());
+            }
+            Ok(match class {
                 H5T_class_t::H5T_INTEGER => {
                     let candidates = match H5Tget_sign(stored.0) {
                         H5T_sign_t::H5T_SGN_NONE => {
@@ -165,6 +171,73 @@ impl Reading {
         // SAFETY: the call takes no pointers.
         Ok(locked(|| check(unsafe { H5Tequal(stored.0, memory.0) }))? > 0)
     }
+}
+
+/// Whether the bits of a number lie within its bytes. The library converts it without asking.
+fn has_sound_bits(stored: &Id, class: H5T_class_t, size: usize) -> bool {
+    let [mut sign, mut exponent, mut exponent_bits, mut mantissa, mut mantissa_bits] = [0usize; 5];
+    // SAFETY: each pointer is to one number.
+    unsafe {
+        let (offset, precision) = (H5Tget_offset(stored.0) as usize, H5Tget_precision(stored.0));
+        if precision == 0 || offset.saturating_add(precision) > size.saturating_mul(8) {
+            return false;
+        }
+        class != H5T_class_t::H5T_FLOAT
+            || (size <= 16
+                && H5Tget_fields(
+                    stored.0,
+                    &raw mut sign,
+                    &raw mut exponent,
+                    &raw mut exponent_bits,
+                    &raw mut mantissa,
+                    &raw mut mantissa_bits,
+                ) >= 0
+                && (1..32).contains(&exponent_bits)
+                && mantissa_bits > 0
+                && (sign + 1).max(exponent + exponent_bits).max(mantissa + mantissa_bits) <= 8 * size)
+    }
+}
+
+/// Whether the library can decode a stored type, without reading beyond it.
+#[cfg(not(hdf5_2))]
+pub(crate) fn is_valid_type(message: &[u8]) -> bool {
+    use std::collections::BTreeSet;
+    use std::sync::Mutex;
+
+    use hdf5_sys::h5t::{H5Tdecode, H5Tencode};
+
+    /// A file has few types, and uses each many times.
+    static KNOWN: Mutex<BTreeSet<Vec<u8>>> = Mutex::new(BTreeSet::new());
+    const MAX_KNOWN: usize = 256;
+    /// What an encoded type begins with.
+    const PREFIX: [u8; 2] = [3, 0];
+    /// More than the names and values of the largest enum take.
+    const OVERRUN: usize = 2 << 20;
+
+    locked(|| {
+        let mut known = openpmd_core::engine::lock(&KNOWN);
+        if known.contains(message) {
+            return true;
+        }
+        let (mut encoded, mut length) = (vec![0; message.len() + OVERRUN], 0);
+        encoded[..PREFIX.len()].copy_from_slice(&PREFIX);
+        encoded[PREFIX.len()..][..message.len()].copy_from_slice(message);
+        // SAFETY: the library takes no length, but stops at the zeros that follow. Without a buffer, it only measures.
+        let is_valid = unsafe {
+            Id::new(H5Tdecode(encoded.as_ptr().cast()))
+                .is_ok_and(|id| H5Tencode(id.0, std::ptr::null_mut(), &raw mut length) >= 0)
+        } && length <= PREFIX.len() + message.len();
+        if is_valid && known.len() < MAX_KNOWN {
+            known.insert(message.into());
+        }
+        is_valid
+    })
+}
+
+/// This version checks lengths as it decodes.
+#[cfg(hdf5_2)]
+pub(crate) fn is_valid_type(_: &[u8]) -> bool {
+    true
 }
 
 fn names_parts(names: &[CString; 2]) -> bool {

@@ -12,9 +12,9 @@ use crate::library::MAX_COMPACT;
 const LINK_INFO: u8 = 0x02;
 const LINK: u8 = 0x06;
 const GROUP_INFO: u8 = 0x0a;
-const ATTRIBUTE: u8 = 0x0c;
+pub(super) const ATTRIBUTE: u8 = 0x0c;
 const COMMENT: u8 = 0x0d;
-const CONTINUATION: u8 = 0x10;
+pub(super) const CONTINUATION: u8 = 0x10;
 const ATTRIBUTE_INFO: u8 = 0x15;
 
 /// The kind, the length and the flags.

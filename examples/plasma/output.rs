@@ -8,7 +8,7 @@ pub(crate) const EPSILON_0: f64 = 8.854_187_818_8e-12;
 const CHARGE: f64 = 1.602_176_634e-19;
 const MASS: f64 = 9.109_383_713_9e-31;
 
-const PLASMA_FREQUENCY: f64 = 1e10;
+pub(crate) const PLASMA_FREQUENCY: f64 = 1e10;
 const SPEED: f64 = 1e7;
 const LENGTH: f64 = SPEED / PLASMA_FREQUENCY;
 const DENSITY: f64 = PLASMA_FREQUENCY * PLASMA_FREQUENCY * EPSILON_0 * MASS / (CHARGE * CHARGE);
@@ -16,6 +16,7 @@ const DENSITY: f64 = PLASMA_FREQUENCY * PLASMA_FREQUENCY * EPSILON_0 * MASS / (C
 pub(crate) fn write(series: &SeriesWriter, plasma: &Plasma) -> Result<()> {
     let iteration = series.write_iteration(plasma.step, plasma.step as f64 * DT, DT)?;
     iteration.set_time_unit_si(1.0 / PLASMA_FREQUENCY)?;
+    iteration.set_attribute("tileCrossings", plasma.crossings)?;
     write_fields(&iteration, plasma)?;
     write_refined_level(&iteration, plasma)?;
     write_particles(&iteration, plasma)?;
@@ -52,7 +53,7 @@ fn write_refined_level(iteration: &IterationWriter, plasma: &Plasma) -> Result<(
     Ok(())
 }
 
-fn write_particles(iteration: &IterationWriter, plasma: &Plasma) -> Result<()> {
+pub(crate) fn write_particles(iteration: &IterationWriter, plasma: &Plasma) -> Result<()> {
     let electrons = iteration.species("electrons")?;
     electrons.constant("charge", -CHARGE)?;
     electrons.constant("mass", MASS)?;

@@ -40,6 +40,10 @@ pub(crate) struct Tile {
 
 pub(crate) struct Plasma {
     pub(crate) step: u64,
+    /// How often a particle has changed its tile, on any rank.
+    pub(crate) crossings: u64,
+    /// The work that this rank has done.
+    pub(crate) pushes: u64,
     /// Those of this rank.
     pub(crate) tiles: Vec<Tile>,
 }
@@ -62,33 +66,32 @@ impl Plasma {
         Self::from_particles(ranks, 0, particles)
     }
 
-    /// The particles are the whole state: the fields follow from them. Those of other ranks are passed over.
+    /// The fields follow from the particles. Those of other ranks are passed over.
     pub(crate) fn from_particles(
         ranks: &Ranks,
         step: u64,
-        particles: impl Iterator<Item = Particle>,
+        particles: impl IntoIterator<Item = Particle>,
     ) -> Result<Self> {
         let field = || Array2::zeros([TILE + 2 * GHOSTS; 2]);
         let tile = |&corner| Tile { corner, particles: Vec::new(), rho: field(), e: [field(), field()] };
         let corners = tile_corners();
-        let mut plasma = Self { step, tiles: corners[ranks.share(corners.len())].iter().map(tile).collect() };
+        let tiles = corners[ranks.share(corners.len())].iter().map(tile).collect();
+        let mut plasma = Self { step, crossings: 0, pushes: 0, tiles };
         plasma.adopt(particles);
         plasma.solve_fields(ranks)?;
         Ok(plasma)
     }
 
     pub(crate) fn advance(&mut self, ranks: &Ranks) -> Result<()> {
-        let leavers = self.tiles.iter_mut().flat_map(Tile::push);
-        let pack = |Particle { id, position: [y, x], velocity: [vy, vx] }| [id as f64, y, x, vy, vx];
-        let unpack =
-            |&[id, y, x, vy, vx]: &[f64; 5]| Particle { id: id as u64, position: [y, x], velocity: [vy, vx] };
-        let leavers = ranks.exchange(leavers.flat_map(pack))?;
-        self.adopt(leavers.as_chunks().0.iter().map(unpack));
+        self.pushes += self.tiles.iter().map(|tile| tile.particles.len() as u64).sum::<u64>();
+        let leavers = Particle::exchange(ranks, self.tiles.iter_mut().flat_map(Tile::push))?;
+        self.crossings += leavers.len() as u64;
+        self.adopt(leavers);
         self.step += 1;
         self.solve_fields(ranks)
     }
 
-    fn adopt(&mut self, particles: impl Iterator<Item = Particle>) {
+    fn adopt(&mut self, particles: impl IntoIterator<Item = Particle>) {
         for particle in particles {
             let corner = particle.tile_corner();
             if let Some(tile) = self.tiles.iter_mut().find(|tile| tile.corner == corner) {
@@ -129,6 +132,14 @@ fn tile_corners() -> Vec<[usize; 2]> {
 }
 
 impl Particle {
+    /// Gives every rank the particles of all, in the order of the ranks.
+    pub(crate) fn exchange(ranks: &Ranks, own: impl IntoIterator<Item = Self>) -> Result<Vec<Self>> {
+        let pack = |Self { id, position: [y, x], velocity: [vy, vx] }| [id as f64, y, x, vy, vx];
+        let unpack =
+            |&[id, y, x, vy, vx]: &[f64; 5]| Self { id: id as u64, position: [y, x], velocity: [vy, vx] };
+        Ok(ranks.exchange(own.into_iter().flat_map(pack))?.as_chunks().0.iter().map(unpack).collect())
+    }
+
     /// The cell of a grid that is `refinement` times finer. Rounding may put a position on the upper wall.
     fn cell(&self, refinement: usize) -> [usize; 2] {
         let along = |axis: usize| {

@@ -18,7 +18,8 @@ pub(crate) struct Ranks {
 impl Ranks {
     #[cfg(feature = "mpi")]
     pub(crate) fn start() -> Self {
-        let threading = openpmd::mpi::Threading::Funneled;
+        // Checkpoints are committed by a thread of their own.
+        let threading = openpmd::mpi::Threading::Multiple;
         let (universe, _) = openpmd::mpi::initialize_with_threading(threading).expect("MPI starts once");
         Self { communicator: openpmd::MpiCommunicator::duplicate(&universe.world()), _universe: universe }
     }
@@ -30,6 +31,10 @@ impl Ranks {
 
     pub(crate) fn is_first(&self) -> bool {
         self.communicator.rank() == 0
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.communicator.size()
     }
 
     /// This is all that parallel output takes.

@@ -3,8 +3,9 @@
 use openpmd::{Iteration, Result, Series};
 
 use crate::output::EPSILON_0;
+use crate::physics::Plasma;
 
-pub(crate) fn print(series: &Series) -> Result<()> {
+pub(crate) fn print(series: &Series, plasma: &Plasma) -> Result<()> {
     println!("{}", series.location().display());
     println!("iteration  time/ns  field energy/(J/m)  kinetic/(J/m)  electrons  patches  level 1 written");
     for iteration in series.iterations() {
@@ -24,6 +25,7 @@ pub(crate) fn print(series: &Series) -> Result<()> {
             level.len(),
         );
     }
+    println!("{} pushes on rank 0, and {} crossings between tiles", plasma.pushes, plasma.crossings);
     Ok(())
 }
 

@@ -6,8 +6,13 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
 #include <functional>
 #include <map>
+#include <system_error>
+
+#include <fcntl.h>
+#include <unistd.h>
 
 using namespace openPMD;
 using Values = std::vector<double>;
@@ -84,6 +89,20 @@ void writeBoxes(u64 keepEvery) {
                 component.storeChunkRaw((box++)->data(), corner, {BOX, BOX, BOX});
         }
     iteration.close();
+}
+
+void syncPath(std::filesystem::path const &name) {
+    int descriptor = open(name.c_str(), O_RDONLY);
+    if (descriptor < 0 || fsync(descriptor) != 0) throw std::system_error(errno, std::generic_category(), name);
+    close(descriptor);
+}
+
+// The mesh, and then what makes it durable: a sync of each file and folder.
+void writeCheckpoint() {
+    writeBoxes(1);
+    auto folder = std::filesystem::absolute(path).parent_path();
+    for (auto const &entry : std::filesystem::recursive_directory_iterator(folder)) syncPath(entry);
+    syncPath(folder);
 }
 
 void eachField(std::function<void(Series &, RecordComponent &)> const &read) {
@@ -254,7 +273,7 @@ int main(int argc, char **argv) {
         {"read-masked", readMasked},           {"write-particles", writeParticles},
         {"read-particles", readParticles},     {"select-particles", selectParticles},
         {"write-many", writeMany},             {"scan-many", scanMany},
-        {"open-last", openLast}};
+        {"open-last", openLast},               {"write-checkpoint", writeCheckpoint}};
     if (argc < 3 || !workloads.count(argv[1])) {
         std::fprintf(stderr, "usage: peer WORKLOAD SERIES [OPTIONS_JSON [SCALE]]\n");
         return 2;

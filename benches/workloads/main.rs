@@ -29,6 +29,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             let boxes = input::Boxes::new(scale, if workload == "write-mesh" { 1 } else { 3 });
             time(|| writing::mesh(&subject, &boxes))
         }
+        "write-checkpoint" => {
+            let boxes = input::Boxes::new(scale, 1);
+            time(|| writing::checkpoint(&subject, &boxes))
+        }
         "write-particles" => {
             let tiles = input::tiles(scale);
             time(|| writing::particles(&subject, &tiles))

@@ -1,7 +1,7 @@
 //! The workloads that write. Their checksum comes from reading the output back.
 
 use openpmd::ndarray::ArrayView2;
-use openpmd::{Grid, Result, Rows, Unit};
+use openpmd::{Checkpointing, Grid, IterationWriter, Result, Rows, Unit};
 
 use crate::input::{Boxes, Tile};
 use crate::subject::{AXES, FIELDS, Subject, VECTORS};
@@ -11,14 +11,36 @@ const UNITS: [Unit; 2] = [Unit::ELECTRIC_FIELD, Unit::MAGNETIC_FIELD];
 pub(crate) fn mesh(subject: &Subject, boxes: &Boxes) -> Result<f64> {
     let series = subject.options.create(&subject.path)?;
     let iteration = series.write_iteration(0, 0.0, 1.0)?;
+    store_fields(&iteration, boxes)?;
+    iteration.close()?;
+    series.close().map(|()| 0.0)
+}
+
+/// Also prints how long the simulation was held up, which is all of the time unless the environment variable
+/// `OVERLAP_MIB` gives memory for a copy.
+pub(crate) fn checkpoint(subject: &Subject, boxes: &Boxes) -> Result<f64> {
+    let start = std::time::Instant::now();
+    let mut checkpointing = Checkpointing::new(&subject.path).options(subject.options.clone());
+    if let Ok(memory) = std::env::var("OVERLAP_MIB") {
+        checkpointing =
+            checkpointing.overlap(memory.parse::<usize>().expect("OVERLAP_MIB is a number") << 20);
+    }
+    let checkpoints = checkpointing.create()?;
+    let checkpoint = checkpoints.begin(0, 0.0, 1.0)?;
+    store_fields(&checkpoint, boxes)?;
+    checkpoint.commit(&(), &())?;
+    println!("held up for {:.3} s", start.elapsed().as_secs_f64());
+    checkpoints.close().map(|()| 0.0)
+}
+
+fn store_fields(iteration: &IterationWriter, boxes: &Boxes) -> Result<()> {
     for ((field, unit), components) in FIELDS.into_iter().zip(UNITS).zip(boxes.values.chunks(3)) {
         let mesh = iteration.mesh(field, &Grid::cartesian(["z", "y", "x"]), unit)?;
         for (axis, values) in AXES.into_iter().zip(components) {
             mesh.component::<f64>(axis, boxes.shape)?.store_chunks(boxes.corners.iter().zip(values))?;
         }
     }
-    iteration.close()?;
-    series.close().map(|()| 0.0)
+    Ok(())
 }
 
 pub(crate) fn particles(subject: &Subject, tiles: &[Tile]) -> Result<f64> {

@@ -16,6 +16,7 @@ test: lint test-rust test-interop
 
 lint: $(VENV)/installed system-packages
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets --features $(FEATURES) -- -D warnings
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 pub(crate) use claim::{Claim, Company};
-pub(crate) use discover::{Discovery, Found, SeriesFile, discover, files_to_repair};
+pub(crate) use discover::{Discovery, Found, RepairScope, SeriesFile, discover};
 pub(crate) use formats::{Formats, holds_checkpoints};
 pub(crate) use pattern::Pattern;
 pub(crate) use replace::{existing, replaceable};

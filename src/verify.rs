@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::io::ErrorKind;
+use std::path::Path;
 
 use openpmd_core::{Block, Dataset, Probe, engine};
 
+use crate::files::{Formats, Pattern, publish};
 use crate::standard::names;
 use crate::{Error, Iteration, Object, Region, Series, Skipped};
 
@@ -102,7 +104,9 @@ impl Series {
     /// As [`verify`](Self::verify) for some iterations. What opening the series skipped is always reported,
     /// since it may be a newer write of one of them.
     pub fn verify_iterations(&self, indices: impl IntoIterator<Item = u64>) -> Verification {
-        let mut all = Verification { skipped: self.skipped().into(), ..Verification::default() };
+        let skipped =
+            self.skipped().iter().filter(|skipped| !self.is_stray(&skipped.path)).cloned().collect();
+        let mut all = Verification { skipped, ..Verification::default() };
         if let Ok(file) = self.last_file()
             && matches!(file.name.backend.probe(&file.name.path), Ok(Probe::Active))
         {
@@ -123,6 +127,16 @@ impl Series {
             }
         }
         all
+    }
+
+    /// Whether neither the name of a file in the folder nor its content suggests that it was part of a series.
+    fn is_stray(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let pattern = Pattern::parse(self.location()).ok().flatten();
+        path != self.location()
+            && publish::intended_name(&name).is_none()
+            && pattern.is_none_or(|pattern| pattern.index(&name).is_none())
+            && Formats::default().claiming(path).is_none()
     }
 }
 

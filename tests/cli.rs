@@ -387,3 +387,35 @@ fn repair_rebuilds_a_lost_index_unless_it_is_a_dry_run() -> Result {
     folder.run(0, "repair copy.bp4")?;
     folder.out("diff run_%T.bp5 copy.bp4").map(drop)
 }
+
+#[test]
+fn verify_names_the_damage_and_counts_what_has_no_checksum() -> Result {
+    let folder = Folder::with_run()?;
+    fs::write(folder.path().join("notes.json"), "{}")?;
+    folder.out("verify .")?;
+    folder.out("convert run_%T.bp5 plain.json")?;
+    let (sound, plain) = (folder.json("verify run_%T.bp5 --json")?, folder.json("verify plain.json --json")?);
+    assert_eq!(
+        (&sound["iterations"], &sound["unchecked"]["blocks"]),
+        (&json!([0, 10, 20, 30, 40]), &json!(0))
+    );
+    assert!(sound["verified"]["bytes"].as_u64() >= Some(5 * 72) && plain["unchecked"] == sound["verified"]);
+
+    let data = folder.path().join("run_10.bp5/data.0");
+    let mut bytes = fs::read(&data)?;
+    bytes[0] ^= 1;
+    fs::write(data, bytes)?;
+    let (out, _) = folder.run(1, "verify run_%T.bp5")?;
+    assert!(out.starts_with("damaged: iteration 10, /data/10/meshes/E/x, block [0:2, 0:3]: "), "{out}");
+    let report: Value = serde_json::from_str(&folder.run(1, "verify run_%T.bp5 --json -i 10")?.0)?;
+    assert_eq!(report["faults"][0]["block"], json!({"offset": [0, 0], "extent": [2, 3]}));
+    folder.out("verify run_%T.bp5 --iteration 0,20-")?;
+
+    fs::write(folder.path().join("run_20.bp5/md.idx"), "")?;
+    for line in ["verify run_%T.bp5 -i last", "verify run_20.bp5"] {
+        assert!(folder.run(1, line)?.0.starts_with("skipped: "), "{line}");
+    }
+    folder.run(0, "repair run_%T.bp5")?;
+    folder.out("verify run_%T.bp5 -i 20")?;
+    folder.fails("verify missing.bp5", "no such file")
+}

@@ -1,4 +1,4 @@
-//! What the fuzz targets share. `tests/api` compiles `seeds` and `targets` too, and replays the findings.
+//! What the fuzz targets share. `tests/api` compiles `seeds` and `targets` too, which keeps them working.
 
 pub mod seeds;
 pub mod targets;

@@ -79,7 +79,7 @@ pub fn json(_project: &Path) -> Seeds {
     let short = Options::new().backend(Json::new(AttributeMode::Short));
     let plain = r#"{"attributes": {"openPMD": "1.1.0", "meshesPath": {"datatype": "STRING", "value": "m/"}},
         "platform_byte_widths": {"LONG": 8}, "data": {"0": {"m": {
-            "a": {"datatype": "CDOUBLE", "data": [[[1, 2e3], null], [[null, null], [-0.5, 4]]]},
+            "a": {"datatype": "CDOUBLE", "data": [[[1, 2e3], [0, 1]], [[null, null], [-0.5, 4]]]},
             "b": {"datatype": "BOOL", "data": [true, null, false]},
             "c": {"datatype": "LONG_DOUBLE", "data": [1.5]},
             "d": {"attributes": {"value": {"datatype": "CHAR", "value": 65}, "shape": [2, 3]}}}}}}"#;

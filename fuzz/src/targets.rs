@@ -104,6 +104,7 @@ fn series(path: &Path) -> bool {
     drop(options.repair(path, RepairMode::DryRun));
     let Ok(series) = options.open(path) else { return false };
     let mut is_whole = series.skipped().is_empty();
+    drop(series.verify_iterations(series.indices().first().copied()));
     for iteration in series.iterations().take(4) {
         is_whole &= iteration.is_ok_and(|iteration| {
             for name in iteration.mesh_names().unwrap_or_default() {

@@ -10,11 +10,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use openpmd_core::disk::hidden_name;
-use openpmd_core::{Context, IoContext};
+use openpmd_core::{Context, IoContext, RepairMode};
 
 use super::discover::file_names;
 use super::{Pattern, Swap, publish};
 use crate::{Error, Result};
+
+const ENDING: &str = ".lock";
 
 /// Held while a writer comes or goes.
 const GATE: i64 = 0;
@@ -60,9 +62,7 @@ enum Answer {
 impl Claim {
     /// The folder of `series`, a file or a pattern, exists.
     pub(crate) fn take(series: &Path, company: Company, context: &Context) -> Result<Self> {
-        let pattern = Pattern::parse(series)?;
-        let path = hidden_name(&pattern.as_ref().map_or(series.into(), Pattern::unpadded), ".lock");
-        let mut claim = Self { file: None, path, series: series.into(), pattern, context: context.clone() };
+        let mut claim = Self::unlocked(series, context)?;
         claim.enter_gate()?;
         let alone = claim.lock(PRESENCE, Hold::Alone);
         if alone == Answer::Refused && company == Company::Nobody
@@ -74,6 +74,51 @@ impl Claim {
         claim.recover(alone == Answer::Granted || company == Company::Nobody)?;
         claim.lock(GATE, Hold::Released);
         Ok(claim)
+    }
+
+    /// Takes the place of the dead writers of a file or pattern in `folder`, or of all there. It leaves their partial
+    /// files, and a dry run changes nothing.
+    pub(crate) fn for_repair(
+        folder: &Path,
+        only: Option<&Path>,
+        mode: RepairMode,
+        context: &Context,
+    ) -> Result<Vec<Self>> {
+        let only = only.map(|series| Self::unlocked(series, context)).transpose()?;
+        let mut claims = Vec::new();
+        for name in file_names(folder)? {
+            let series = name.strip_prefix('.').and_then(|name| name.strip_suffix(ENDING));
+            let Some(Ok(mut claim)) = series.map(|series| Self::unlocked(&folder.join(series), context))
+            else {
+                continue;
+            };
+            let is_wanted = |only: &Self| {
+                only.path == claim.path
+                    || claim.covers(&only.series.file_name().unwrap_or_default().to_string_lossy())
+            };
+            if !only.as_ref().is_none_or(is_wanted) {
+                continue;
+            }
+            claim.enter_gate()?;
+            if claim.lock(PRESENCE, Hold::Alone) == Answer::Refused {
+                return Err(Error::invalid_use(claim.series.display(), "another writer has it open"));
+            }
+            if mode == RepairMode::Apply {
+                claim.recover(false)?;
+                claim.lock(GATE, Hold::Released);
+                claims.push(claim);
+            } else {
+                claim.lock_range(0, 0, Hold::Released);
+                claim.file = None;
+            }
+        }
+        Ok(claims)
+    }
+
+    fn unlocked(series: &Path, context: &Context) -> Result<Self> {
+        let pattern = Pattern::parse(series)?;
+        let path = hidden_name(&pattern.as_ref().map_or(series.into(), Pattern::unpadded), ENDING);
+        Ok(Self { file: None, path, series: series.into(), pattern, context: context.clone() })
     }
 
     fn enter_gate(&mut self) -> Result<()> {

@@ -65,20 +65,49 @@ fn is_link_file(path: &Path, options: &Options) -> Result<bool> {
     Ok(is_named_so && path.is_file() && options.formats.by_content(path)?.is_none())
 }
 
-/// Like [`discover`], but with the files that are damaged or unfinished, and with all series of a folder.
-pub(crate) fn files_to_repair(path: &Path, options: &Options) -> Result<Vec<SeriesFile>> {
-    let path = if is_link_file(path, options)? { read_link_file(path)? } else { path.into() };
-    let claim = |path: PathBuf| Some(SeriesFile { backend: options.formats.claiming(&path)?, path });
-    let (folder, pattern) = match (claim(path.clone()), Pattern::parse(&path)?) {
-        (Some(file), _) => return Ok(vec![file]),
-        (None, _) if path.is_dir() => (path, None),
-        (None, Some(pattern)) => (pattern.folder.clone(), Some(pattern)),
-        (None, None) => return Ok(Vec::new()),
-    };
-    let belongs = |name: &String| {
-        pattern.as_ref().map_or(!name.starts_with('.'), |pattern| pattern.index(name).is_some())
-    };
-    Ok(file_names(&folder)?.into_iter().filter(belongs).filter_map(|name| claim(folder.join(name))).collect())
+/// What a repair has to look at.
+pub(crate) struct RepairScope {
+    pub(crate) folder: PathBuf,
+    /// The file or pattern, unless all of the folder is meant.
+    pub(crate) series: Option<PathBuf>,
+}
+
+impl RepairScope {
+    pub(crate) fn of(path: &Path, options: &Options) -> Result<Self> {
+        let path = if is_link_file(path, options)? { read_link_file(path)? } else { path.into() };
+        // This drops a last `.`, which no listing has.
+        let path: PathBuf = path.components().collect();
+        Ok(if path.is_dir() && options.formats.claiming(&path).is_none() {
+            Self { folder: path, series: None }
+        } else {
+            Self { folder: path.parent().unwrap_or(&path).into(), series: Some(path) }
+        })
+    }
+
+    /// The files, damaged and partial ones included, each with the path of its content.
+    pub(crate) fn files(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let mut files = Vec::new();
+        for (name, content) in listing(&self.folder)? {
+            if self.includes(publish::intended_name(&name).unwrap_or(&name))? {
+                files.push((self.folder.join(name), content));
+            }
+        }
+        Ok(files)
+    }
+
+    /// The names for which a swap was decided and not completed.
+    pub(crate) fn swaps(&self) -> Result<Vec<PathBuf>> {
+        let names = file_names(&self.folder)?;
+        let subjects = names.iter().filter_map(|name| Swap::subject(name));
+        let included = subjects.filter(|name| self.includes(name).unwrap_or(false));
+        Ok(included.map(|name| self.folder.join(name)).filter(|path| Swap::of(path).is_some()).collect())
+    }
+
+    fn includes(&self, name: &str) -> Result<bool> {
+        let Some(series) = &self.series else { return Ok(!name.starts_with('.')) };
+        Ok(series.file_name().is_some_and(|own| own == name)
+            || Pattern::parse(series)?.is_some_and(|pattern| pattern.index(name).is_some()))
+    }
 }
 
 fn discover_direct(path: &Path, options: &Options) -> Result<Discovery> {

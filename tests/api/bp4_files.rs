@@ -1,7 +1,7 @@
 //! What only BP4 and BP3 have: repair from the data files, a second path for one file, and short strings.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use openpmd::{
     Codec, DatasetOptions, Encoding, Error, Grid, Options, Repair, RepairMode, Result, Series, Unit,
@@ -10,27 +10,10 @@ use openpmd_contract::assert_fails;
 use tempfile::tempdir;
 
 use crate::bp_damage::{for_each_damage, read, sample};
-use crate::{Outcome, name, write};
+use crate::{Outcome, copy, in_project, write};
 
 fn repair(path: &Path, mode: RepairMode) -> Result<Repair> {
     Options::new().repair(path, mode)?.remove(0).1
-}
-
-fn in_project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-fn copy(from: &Path, to: &Path) -> Outcome {
-    fs::create_dir_all(to)?;
-    for entry in from.read_dir()? {
-        let path = entry?.path();
-        if path.is_dir() {
-            copy(&path, &to.join(name(&path)))?;
-        } else {
-            fs::copy(&path, to.join(name(&path)))?;
-        }
-    }
-    Ok(())
 }
 
 fn lose_metadata(path: &Path) -> Outcome {

@@ -9,6 +9,7 @@ mod collective;
 mod discovery;
 mod fields;
 mod following;
+mod fuzzed;
 #[cfg(feature = "hdf5")]
 mod hdf5_commits;
 #[cfg(feature = "hdf5")]
@@ -18,6 +19,7 @@ mod hdf5_filters;
 mod laziness;
 mod options;
 mod particles;
+mod repair;
 mod staging;
 
 use std::path::Path;
@@ -134,4 +136,21 @@ fn stored_index(iteration: &Iteration) -> Result<u64> {
 
 fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn in_project(path: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn copy(from: &Path, to: &Path) -> Outcome {
+    std::fs::create_dir_all(to)?;
+    for entry in from.read_dir()? {
+        let path = entry?.path();
+        if path.is_dir() {
+            copy(&path, &to.join(name(&path)))?;
+        } else {
+            std::fs::copy(&path, to.join(name(&path)))?;
+        }
+    }
+    Ok(())
 }

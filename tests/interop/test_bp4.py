@@ -1,7 +1,8 @@
-"""openPMD-api reads the BP4 that we write. The scenarios are those of BP5."""
+"""openPMD-api reads the BP4 that we write, and we read its own. The scenarios are those of BP5."""
 
 import pytest
 import test_our_output
+import test_their_output
 
 
 @pytest.fixture
@@ -35,3 +36,14 @@ def test_ranks_write_their_own_bytes(ours, isolated, tmp_path, series, encoding)
     test_our_output.test_ranks_write_their_own_bytes(
         ours, isolated, tmp_path, series, encoding, "read_only", 2
     )
+
+
+@pytest.mark.parametrize("parameters", [{}, {"StatsLevel": "1"}], ids=str)
+def test_we_read_their_flushes_and_joined_arrays(ours, isolated, series, encoding, parameters):
+    test_their_output.test_flushes_within_a_step_and_joined_arrays(
+        ours, isolated, series, encoding, parameters
+    )
+
+
+def test_we_read_their_appended_files(ours, isolated, series, encoding):
+    test_their_output.test_their_appended_files(ours, isolated, series, encoding)

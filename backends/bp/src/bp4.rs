@@ -48,8 +48,11 @@ impl Backend for Bp4 {
     }
 
     fn open(&self, path: &Path, context: &Context) -> Result<Arc<dyn Reader>> {
-        let reader = Bp4Reader::open(path, context)?;
+        let mut reader = Bp4Reader::open(path, context)?;
         let damage = reader.index_damage;
+        if damage.is_some() {
+            reader.index.recover(&reader.metadata.files.metadata);
+        }
         Ok(Arc::new(Hierarchy::new(path.into(), Arc::new(reader), damage, context)))
     }
 

@@ -5,6 +5,7 @@ mod ffs;
 mod formats;
 mod index;
 mod reader;
+mod repair;
 mod step;
 mod types;
 mod variables;
@@ -15,14 +16,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use openpmd_core::{
-    Attribute, Backend, Commits, Context, Contributor, IoContext, Probe, Reader, Result, Seat, Writer,
+    Attribute, Backend, Commits, Context, Contributor, DataFile, Error, IoContext, Probe, Reader, Repair,
+    RepairMode, Result, Seat, Writer,
 };
 
 use self::index::Index;
 use self::reader::Bp5Reader;
 use self::writer::Bp5Writer;
 use crate::hierarchy::Hierarchy;
-use crate::journal::INDEX_FILE;
+use crate::journal::{INDEX_FILE, METADATA_FILE};
 use crate::writer::{StepWriter, SubfileWriter};
 
 pub(crate) const FORMATS_FILE: &str = "mmd.0";
@@ -52,16 +54,23 @@ impl Backend for Bp5 {
         if !Index::is_version_5(&bytes) && !may_be_ours() {
             return Ok(Probe::Foreign);
         }
-        Ok(match Index::parse(&bytes, &index_path)? {
-            index if index.steps.is_empty() => Probe::Unfinished,
-            index if index.is_active => Probe::Active,
-            _ => Probe::Ready,
-        })
+        let index = Index::parse(&bytes, &index_path)?;
+        if !index.steps.is_empty() || index.damage.is_some() {
+            return Ok(if index.is_active { Probe::Active } else { Probe::Ready });
+        }
+        let metadata = DataFile::new(path.join(METADATA_FILE), &Context::default());
+        if !index.is_active && step::locate(&metadata, 0).is_some() {
+            return Err(Error::damaged(path, "its index", "it is lost; `openpmd repair` can rebuild it"));
+        }
+        Ok(Probe::Unfinished)
     }
 
     fn open(&self, path: &Path, context: &Context) -> Result<Arc<dyn Reader>> {
-        let reader = Bp5Reader::open(path, context)?;
+        let mut reader = Bp5Reader::open(path, context)?;
         let damage = reader.index_damage()?;
+        if damage.is_some() {
+            reader.recover_steps();
+        }
         Ok(Arc::new(Hierarchy::new(path.into(), Arc::new(reader), damage, context)))
     }
 
@@ -79,5 +88,9 @@ impl Backend for Bp5 {
 
     fn check_attribute(&self, object: &str, name: &str, value: &Attribute) -> Result<()> {
         crate::flatten::check_attribute(object, name, value)
+    }
+
+    fn repair(&self, path: &Path, mode: RepairMode, context: &Context) -> Result<Repair> {
+        repair::repair(path, mode, context)
     }
 }

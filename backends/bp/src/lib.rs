@@ -12,6 +12,7 @@ mod hierarchy;
 mod journal;
 mod legacy;
 mod operator;
+mod repair;
 mod seal;
 mod steps;
 mod subfiles;

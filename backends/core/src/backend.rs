@@ -60,6 +60,9 @@ pub trait Backend: Send + Sync {
 
     /// Makes a file readable again that its writer left open, or whose probe reports damage. It discards nothing
     /// that is recoverable, keeps what it replaces, and leaves an intact file as it is.
+    /// [`Mender`](crate::disk::Mender) helps with that.
+    ///
+    /// [`Error::NoSeries`] says that its writer died before it had finished anything. The caller sets such a file aside.
     fn repair(&self, path: &Path, _mode: RepairMode, _context: &Context) -> Result<Repair> {
         Err(Error::unsupported(path.display(), format_args!("there is no repair for {} files", self.name())))
     }

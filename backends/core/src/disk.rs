@@ -5,6 +5,7 @@
 
 mod faults;
 mod lock;
+mod mender;
 mod observer;
 
 use std::fs::{self, File};
@@ -17,6 +18,7 @@ use rustix::io::Errno;
 
 pub use self::faults::{Fault, Faults};
 pub use self::lock::WriterLock;
+pub use self::mender::Mender;
 pub use self::observer::{Action, Call, Fate, Observer};
 use crate::{Context, IoContext, Result};
 

@@ -110,10 +110,11 @@ pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String> {
 }
 
 pub(crate) fn json_error(path: &Path, error: &serde_json::Error) -> Error {
+    let remedy = if error.is_eof() { "; if it was cut short, `openpmd repair` may save a part" } else { "" };
     Error::damaged(
         path,
         format_args!("line {}, column {}", error.line(), error.column()),
-        without_place(error),
+        without_place(error) + remedy,
     )
 }
 

@@ -12,6 +12,7 @@ mod keys;
 mod layout;
 mod probe;
 mod reader;
+mod repair;
 mod syntax;
 mod types;
 mod writer;
@@ -19,7 +20,7 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 
-use openpmd_core::{Backend, Commits, Context, Probe, Reader, Result, Writer};
+use openpmd_core::{Backend, Commits, Context, Probe, Reader, Repair, RepairMode, Result, Writer};
 
 use self::reader::TextReader;
 use self::syntax::Syntax;
@@ -77,6 +78,10 @@ macro_rules! backend {
 
             fn check_name(&self, name: &str) -> Result<()> {
                 keys::check_name(name)
+            }
+
+            fn repair(&self, path: &Path, mode: RepairMode, context: &Context) -> Result<Repair> {
+                repair::repair(path, Syntax::$name, mode, context)
             }
         }
     };

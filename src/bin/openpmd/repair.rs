@@ -1,4 +1,4 @@
-//! `openpmd repair`: makes damaged files readable again.
+//! `openpmd repair`: makes what a killed writer left readable to every program.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -38,7 +38,7 @@ impl Repair {
             status = status.max(if repair.losses.is_empty() { 0 } else { FINDINGS });
             lines.extend(repair.losses.into_iter().map(|text| ("lost", text)));
             if lines.is_empty() {
-                lines.push(("fine", "its metadata needs no repair".into()));
+                lines.push(("fine", "it needs no repair".into()));
             }
             let name = path.file_name().unwrap_or_default().display();
             rows.extend(lines.into_iter().map(|(kind, text)| [name.to_string(), kind.into(), text]));

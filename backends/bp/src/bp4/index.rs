@@ -1,14 +1,13 @@
 //! `md.idx`: a header, then a record that says where each step is. Writing one makes its step visible.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use openpmd_core::{Error, IoContext, Probe, Result};
+use openpmd_core::{DataFile, Error, Probe, Result};
 
 use super::header::{self, ACTIVE_FLAG};
 use crate::bytes::{Append, numbers};
 use crate::journal::{INDEX_FILE, METADATA_FILE, data_file};
+use crate::repair::read_start;
 
 type Record = [u64; 8];
 
@@ -34,6 +33,11 @@ pub(super) struct StepLocation {
 }
 
 impl StepLocation {
+    /// Zeros, as a crash leaves them, read as three empty indices; but a step has a process group.
+    pub(super) fn has_groups(&self) -> bool {
+        self.variables - self.groups > super::entries::GROUP_INDEX_HEAD as u64
+    }
+
     /// Appends the record of a step, counted from 0.
     pub(super) fn encode(&self, step: usize, out: &mut Vec<u8>) {
         let time = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
@@ -59,6 +63,20 @@ impl Index {
         Ok(index)
     }
 
+    /// Lists the steps that `md.0` holds, unless they are fewer. This serves an index that is damaged.
+    pub(super) fn recover(&mut self, metadata: &DataFile) {
+        let (mut found, length) = (Self::default(), metadata.length().unwrap_or(0));
+        while let Ok(step) = super::step::locate(metadata, found.metadata_length())
+            && step.has_groups()
+            && step.end <= length
+        {
+            found.steps.push(step);
+        }
+        if found.steps.len() >= self.steps.len() {
+            self.steps = found.steps;
+        }
+    }
+
     /// The end in `md.0` of the last listed step.
     pub(super) fn metadata_length(&self) -> u64 {
         self.steps.last().map_or(header::LENGTH as u64, |last| last.end)
@@ -79,15 +97,6 @@ impl Index {
     }
 }
 
-/// Up to `limit` bytes from the start of a file; none if there is no such file.
-pub(super) fn read_start(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::with_capacity(2 * size_of::<Record>());
-    match File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        result => result.map(|_| Some(bytes)).at(path),
-    }
-}
-
 pub(super) fn probe(folder: &Path) -> Result<Probe> {
     let (path, metadata_path) = (folder.join(INDEX_FILE), folder.join(METADATA_FILE));
     let start = read_start(&path, (header::LENGTH + size_of::<Record>()) as u64)?;
@@ -105,9 +114,9 @@ pub(super) fn probe(folder: &Path) -> Result<Probe> {
         }
     }
     let damaged = |reason| Error::damaged(folder, "its index", reason);
-    let index =
-        Index::parse(&start.ok_or_else(|| damaged("it is lost; `openpmd repair` can rebuild it"))?, &path)?;
-    if !index.steps.is_empty() {
+    let start = start.ok_or_else(|| damaged("it is lost; `openpmd repair` can rebuild it"))?;
+    let index = Index::parse(&start, &path)?;
+    if !index.steps.is_empty() || index.is_garbled {
         return Ok(if index.is_active { Probe::Active } else { Probe::Ready });
     }
     let damage = index.damage(metadata_path.metadata().map_or(0, |metadata| metadata.len()));

@@ -36,7 +36,7 @@ impl Bp4Reader {
         let files = Subfiles::of_folder(folder, context);
         let index_damage = index.damage(files.metadata.length()?);
         let mut release = Release::OURS;
-        if !index.steps.is_empty() {
+        if !index.steps.is_empty() || index_damage.is_some() {
             let mut header = [0; header::LENGTH];
             files.metadata.read_at(0, &mut header)?;
             release = header::parse(&header, files.path())?;

@@ -4,22 +4,20 @@
 mod rebuild;
 mod scan;
 
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use openpmd_core::{Context, Error, IoContext, Repair, RepairMode, Result};
+use openpmd_core::disk::Mender;
+use openpmd_core::{Context, Error, Probe, Repair, RepairMode, Result};
 
 use self::rebuild::rebuild;
 use self::scan::Survey;
 use super::header::{self, Release};
-use super::index::{self, Index, StepLocation, read_start};
+use super::index::{self, Index, StepLocation};
 use super::reader::MetadataFile;
 use super::records::OUR_NAME;
 use super::step::{self, EncodedStep, StepBuilder};
-use crate::journal::{INDEX_FILE, METADATA_FILE, data_file, lock_index};
-use crate::steps::Content;
+use crate::journal::{INDEX_FILE, METADATA_FILE, data_file};
+use crate::repair::{CLOSE, arrays, no_step, read_start};
 use crate::subfiles::Subfiles;
 
 /// A longer run of steps without a trace is taken for a damaged step number.
@@ -27,15 +25,18 @@ const MAX_GAP: usize = 1000;
 
 pub(super) fn repair(folder: &Path, mode: RepairMode, context: &Context) -> Result<Repair> {
     let (index_path, metadata_path) = (folder.join(INDEX_FILE), folder.join(METADATA_FILE));
-    let _lock = (mode == RepairMode::Apply && index_path.exists()).then(|| lock_index(folder)).transpose()?;
+    let mut mender = Mender::new(mode, context);
+    mender.lock(&index_path)?;
+    let is_unfinished = matches!(index::probe(folder), Ok(Probe::Unfinished));
     let old_index_bytes = read_start(&index_path, u64::MAX)?.unwrap_or_default();
     let old_index = Index::parse(&old_index_bytes, &index_path).unwrap_or_default();
-    let release = release_of(folder)?;
+    let release = release_of(folder).map_err(|error| if is_unfinished { no_step(folder) } else { error })?;
     let old = MetadataFile { files: Subfiles::of_folder(folder, context), release, context: context.clone() };
 
-    let mut report = Repair::default();
-    let steps = recover(&old, &old_index, &Survey::take(folder, context)?, &mut report)?;
-    if steps.is_empty() {
+    let steps = recover(&old, &old_index, &Survey::take(folder, context)?, &mut mender.report)?;
+    if steps.is_empty() && is_unfinished {
+        return Err(no_step(folder));
+    } else if steps.is_empty() {
         return Err(Error::damaged(folder, "its data files", "they hold no whole step"));
     }
     let mut metadata = header::encode(header::METADATA_TITLE, release);
@@ -56,19 +57,17 @@ pub(super) fn repair(folder: &Path, mode: RepairMode, context: &Context) -> Resu
         replacements.push((metadata_path, metadata));
     }
     if old_index.is_active {
-        report.changes.push("mark it as closed, which its writer never did".into());
+        mender.report.changes.push(CLOSE.into());
     }
     if old_index.is_active || old_index.steps != locations || old_index_bytes.len() != index.len() {
         replacements.push((index_path, index));
     }
     for (path, bytes) in replacements {
         let name = path.file_name().unwrap_or_default().display();
-        report.changes.push(format!("write a new {name} for {} step(s)", steps.len()));
-        if mode == RepairMode::Apply {
-            report.backups.extend(replace(&path, &bytes)?);
-        }
+        mender.report.changes.push(format!("write a new {name} for {} step(s)", steps.len()));
+        mender.replace(&path, &bytes)?;
     }
-    Ok(report)
+    Ok(mender.report)
 }
 
 /// From the first header that is left.
@@ -90,6 +89,8 @@ fn recover(
 ) -> Result<Vec<EncodedStep>> {
     let (mut steps, mut position, mut whole) = (Vec::new(), Some(header::LENGTH as u64), 0);
     let (last, mut rebuilt) = (survey.last_step().max(index.steps.len()), Vec::new());
+    let is_sound = (index.is_active || !index.steps.is_empty())
+        && old.files.metadata.length().is_ok_and(|length| index.damage(length).is_none());
     loop {
         let number = steps.len();
         let walked = position.and_then(|position| step::locate(&old.files.metadata, position).ok());
@@ -115,6 +116,8 @@ fn recover(
                     rebuilt.push(number);
                     step
                 }
+                // The writer died in this step.
+                Err(_) if is_sound && number >= index.steps.len() && number + 1 == last => break,
                 Err(reason) => {
                     report.losses.push(format!("step {number} cannot be rebuilt: {}", reason.0));
                     if survey.has_foreign_steps_after(step_number) {
@@ -154,33 +157,12 @@ fn recover(
 fn is_intact(old: &MetadataFile, number: usize, location: &StepLocation) -> Result<bool> {
     let read = || {
         old.attributes(number, location, &mut |_, value| value().map(drop))?;
-        old.variables(number, location)?.into_iter().try_for_each(|variable| match variable.content {
-            Content::Array(_, array) => array().map(drop),
-            Content::Value(_) => Ok(()),
-        })
+        arrays(old.variables(number, location)?).map(drop)
     };
     match read() {
-        // Zeros, as a crash leaves them, read as three empty indices; but a step has a process group.
-        Ok(()) => Ok(location.variables - location.groups > super::entries::GROUP_INDEX_HEAD as u64),
+        Ok(()) => Ok(location.has_groups()),
         Err(Error::Damaged { .. }) => Ok(false),
         Err(_) if !old.files.path().exists() => Ok(false),
         Err(error) => Err(error),
     }
-}
-
-/// Puts `bytes` in the place of a file, and gives the name under which the old one is kept.
-fn replace(path: &Path, bytes: &[u8]) -> Result<Option<PathBuf>> {
-    let with_ending =
-        |ending: String| PathBuf::from([path.as_os_str(), ending.as_ref()].join(OsStr::new(".")));
-    let partial = with_ending("partial".into());
-    File::create(&partial)
-        .and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
-        .at(&partial)?;
-    let mut names = (1..=u32::MAX).map(|number| with_ending(format!("before-repair-{number}")));
-    let backup = names.find(|name| name.symlink_metadata().is_err()).filter(|_| path.exists());
-    if let Some(backup) = &backup {
-        fs::rename(path, backup).at(path)?;
-    }
-    fs::rename(&partial, path).at(path)?;
-    Ok(backup)
 }

@@ -188,11 +188,6 @@ impl<'a> Record<'a> {
         block.part(FLAT_RECORD_HEADER, size).map(Self)
     }
 
-    /// The length of the record with its header and padding.
-    pub(super) fn stored_length(self) -> usize {
-        (RECORD_HEADER + self.0.len()).next_multiple_of(8)
-    }
-
     pub(super) fn word(self, offset: usize) -> Parsed<usize> {
         self.0.number(offset)
     }

@@ -7,7 +7,7 @@ use openpmd_core::{Error, Result};
 
 use crate::bytes::{Append, Bytes, Malformed, Parsed, numbers};
 
-const HEADER_LENGTH: usize = 64;
+pub(super) const HEADER_LENGTH: usize = 64;
 /// The major and minor version of the ADIOS2 that wrote the file, each added to the character 0.
 const ADIOS_VERSION: usize = 32;
 const BYTE_ORDER: usize = 36;
@@ -53,6 +53,20 @@ pub(super) struct StepLocation {
 }
 
 impl StepLocation {
+    /// Stands for a step that neither the index nor a seal describes. Reading it fails.
+    pub(super) fn unknown(position: u64) -> Self {
+        Self { position, size: 0, record_end: 0, subfiles: [0].into(), data: [0].into() }
+    }
+
+    pub(super) fn is_unknown(&self) -> bool {
+        self.size == 0
+    }
+
+    /// In `md.0`.
+    pub(super) fn end(&self) -> u64 {
+        self.position.saturating_add(self.size)
+    }
+
     /// The position in its subfile of a writer's bytes, which `location` counts across its flushes.
     pub(super) fn data_position(&self, writer: usize, mut location: u64) -> u64 {
         let count = self.data.len() / self.subfiles.len();
@@ -66,7 +80,7 @@ impl StepLocation {
         words[count - 1].saturating_add(location)
     }
 
-    /// Appends the records of this step, which has no flushes.
+    /// Appends the records of this step.
     pub(super) fn encode(&self, with_writer_map: bool, out: &mut Vec<u8>) {
         let mut record = |kind: u8, head: [u64; 3], rest: &[u64]| {
             out.push(kind);
@@ -74,10 +88,11 @@ impl StepLocation {
             head.iter().chain(rest).for_each(|&word| out.put(word));
         };
         if with_writer_map {
-            let subfile_count = self.subfiles.iter().max().map_or(0, |last| last + 1);
+            let subfile_count = self.subfiles.iter().max().map_or(0, |last| last.saturating_add(1));
             record(b'w', [self.subfiles.len() as u64, subfile_count, subfile_count], &self.subfiles);
         }
-        record(b's', [self.position, self.size, 0], &self.data);
+        let flushes = self.data.len() / self.subfiles.len() / 2;
+        record(b's', [self.position, self.size, flushes as u64], &self.data);
     }
 }
 
@@ -128,7 +143,13 @@ impl Index {
             let kind = bytes[position];
             position += RECORD_HEAD + body.len();
             match kind {
-                b'w' => subfiles = numbers(body.items(24, body.number(0)?, 8)?).collect(),
+                b'w' => {
+                    let map = body.items(24, body.number(0)?, 8)?;
+                    if map.len() + 24 != body.len() {
+                        return Err(Malformed("a record has a wrong length"));
+                    }
+                    subfiles = numbers(map).collect();
+                }
                 b's' => {
                     let words_per_writer = body.number::<usize>(16)?.saturating_mul(2).saturating_add(1);
                     let data = body.items(24, subfiles.len(), words_per_writer.saturating_mul(8))?;
@@ -145,7 +166,7 @@ impl Index {
                     });
                     self.length = start + position as u64;
                 }
-                _ if body.is_empty() => {}
+                1.. if body.is_empty() => {}
                 _ => return Err(Malformed("a record is of an unknown kind")),
             }
         }

@@ -12,7 +12,7 @@ use super::attributes::AttributeFormat;
 use super::ffs::{FormatId, Record};
 use super::formats::{FormatCache, Formats};
 use super::index::{ACTIVE_FLAG, Index, StepLocation};
-use super::step::{Part, StepBytes};
+use super::step::{self, Part, StepBytes};
 use super::variables::decode::{self, ArrayBuilder, ArrayField, PresentFields, Source, VariableField};
 use crate::bytes::Malformed;
 use crate::journal::INDEX_FILE;
@@ -23,11 +23,13 @@ use crate::subfiles::Subfiles;
 pub(super) struct Bp5Reader {
     pub(super) index: Index,
     pub(super) formats: Formats,
-    index_file: DataFile,
+    pub(super) index_file: DataFile,
     /// Once refreshed: the index as it has grown, and the length of the formats.
     grown: Mutex<Option<(Index, u64)>>,
     files: Arc<Subfiles>,
     operator: Arc<dyn Decoder>,
+    /// For sealed steps, which do not depend on the version in the header: no checksum covers that.
+    our_operator: Arc<dyn Decoder>,
     attribute_formats: FormatCache<(FormatId, bool), AttributeFormat>,
     /// By format and presence bits.
     variable_formats: FormatCache<(FormatId, Vec<u8>, bool), PresentFields>,
@@ -47,11 +49,21 @@ impl Bp5Reader {
         // The index is read first: a live writer adds to it last, so all that it lists is there.
         let index_file = DataFile::new(folder.join(INDEX_FILE), context);
         let index = Index::parse(&index_file.read_vec(0, index_file.length()?)?, index_file.path())?;
+        Self::new(folder, index, index_file, context)
+    }
+
+    /// Goes by `index`, whatever `md.idx` holds.
+    pub(super) fn with_index(folder: &Path, index: Index, context: &Context) -> Result<Self> {
+        Self::new(folder, index, DataFile::new(folder.join(INDEX_FILE), context), context)
+    }
+
+    fn new(folder: &Path, index: Index, index_file: DataFile, context: &Context) -> Result<Self> {
         let formats = Formats::scan(DataFile::new(folder.join(FORMATS_FILE), context))?;
         let files = Subfiles::of_folder(folder, context);
         files.metadata.length()?;
         Ok(Self {
             operator: Arc::new(Operator::new(context, index.layout.adios_version)),
+            our_operator: Arc::new(Operator::ours(context)),
             index,
             formats,
             index_file,
@@ -64,12 +76,24 @@ impl Bp5Reader {
 
     /// The end in `md.0` of the last listed step.
     pub(super) fn metadata_length(&self) -> u64 {
-        self.index.steps.last().map_or(0, |last| last.position.saturating_add(last.size))
+        self.index.steps.last().map_or(0, StepLocation::end)
     }
 
     pub(super) fn index_damage(&self) -> Result<Option<&'static str>> {
         let lost_steps = !self.index.is_active && self.files.metadata.length()? > self.metadata_length();
-        Ok(self.index.damage.map(|damage| damage.0).or(lost_steps.then_some("it ends before the last step")))
+        let ends = [0].into_iter().chain(self.index.steps.iter().map(StepLocation::end));
+        Ok(if self.index.damage.is_some() {
+            Some("a record makes no sense; run `openpmd repair`")
+        } else if ends.zip(&self.index.steps).any(|(end, next)| end != next.position) {
+            Some("its steps do not follow each other; run `openpmd repair`")
+        } else {
+            lost_steps.then_some("it ends before the last step; run `openpmd repair`")
+        })
+    }
+
+    /// Adds and corrects the steps whose seals say what the damaged index should.
+    pub(super) fn recover_steps(&mut self) {
+        self.index.steps = step::recover(&self.files.metadata, &self.index.steps);
     }
 
     fn with_steps<T>(&self, look: impl FnOnce(&[StepLocation]) -> T) -> T {
@@ -138,13 +162,9 @@ impl Steps for Bp5Reader {
             }
         }
         let (location, is_column_major) = (self.location(step), self.index.layout.is_column_major);
-        let loaded = Arc::new(LoadedStep {
-            bytes,
-            location,
-            is_column_major,
-            files: self.files.clone(),
-            operator: self.operator.clone(),
-        });
+        let operator = if bytes.is_sealed { &self.our_operator } else { &self.operator }.clone();
+        let loaded =
+            Arc::new(LoadedStep { bytes, location, is_column_major, files: self.files.clone(), operator });
         let shared_formats: Arc<[_]> = formats.as_slice().into();
         let variable = |(name, listing): (&str, Vec<(usize, usize)>)| {
             let (first_writer, number) = listing[0];

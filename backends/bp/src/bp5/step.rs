@@ -1,13 +1,15 @@
 //! A step in `md.0`: a table of sizes, each writer's variable block, then the attribute blocks.
 //!
 //! Our steps end in a seal, where ADIOS2 does not look. It holds two checksums, so that the attributes can be
-//! verified without reading the block tables. `docs/stored-format.md` gives the layout.
+//! verified without reading the block tables. Before it, the step repeats what `md.idx` says about it.
+//! `docs/stored-format.md` gives the layout.
 
 use std::ops::Range;
 
 use openpmd_core::{DataFile, Result, Storage};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
+use super::attributes;
 use super::ffs::Record;
 use super::index::{Layout, StepLocation};
 use crate::bytes::{Append, Bytes, Malformed, Parsed, numbers};
@@ -56,11 +58,12 @@ impl StepBytes {
             file.read_vec(location.position, if reads_all { location.size } else { table_length as u64 })?;
 
         let blocks = block_ranges(&bytes, writers, location.size as usize).map_err(damaged)?;
+        let size = blocks[blocks.len() - 1].end;
         let (variable_blocks, attribute_blocks) = blocks.split_at(writers);
         let variables = table_length..attribute_blocks[0].start;
         let skipped = if reads_all { 0 } else { variables.len() };
+        bytes.resize(size - skipped, 0);
         if !reads_all {
-            bytes.resize(location.size as usize - skipped, 0);
             file.read_at(location.position + variables.end as u64, &mut bytes[table_length..])?;
         }
         let attribute_blocks: Vec<_> = (attribute_blocks.iter().filter(|block| !block.is_empty()))
@@ -106,7 +109,8 @@ fn block_ranges(bytes: &[u8], writers: usize, size: usize) -> Parsed<Vec<Range<u
         start..end
     };
     let blocks = numbers(bytes.items(8, writers, 16)?).map(next).collect();
-    if end != size || bytes.number::<usize>(0)? != size - 8 {
+    // The index may count bytes after the blocks, to bridge a gap.
+    if end > size || bytes.number::<usize>(0)? != end - 8 {
         return Err(Malformed("the sizes of its blocks do not add up"));
     }
     Ok(blocks)
@@ -117,10 +121,54 @@ fn seal_of(block: &[u8]) -> Parsed<Option<[u64; 4]>> {
         return block.number(block.len() - SEAL_LENGTH).map(Some);
     }
     // Damage to the magic number must not turn our step into an unchecked one.
-    match Record::new(block) {
-        Ok(record) if record.stored_length() + SEAL_LENGTH == block.len() => Err(seal::BROKEN),
-        _ => Ok(None),
+    if Record::format_of(block)? == attributes::DESCRIPTION.id { Err(seal::BROKEN) } else { Ok(None) }
+}
+
+/// The sealed step that begins at `position`, found without `md.idx`.
+pub(super) fn locate(file: &DataFile, position: u64) -> Option<StepLocation> {
+    let end = end_of_step(file, position)?;
+    let count_position = end.checked_sub(8 + SEAL_LENGTH as u64)?;
+    let last =
+        file.read_vec(count_position, end - count_position).ok().filter(|last| last.ends_with(&MAGIC))?;
+    let length = last.number::<u64>(0).ok()?.checked_mul(16).filter(|&length| length > 0)?;
+    let start = count_position.checked_sub(length).filter(|&start| start >= position)?;
+    let words: Vec<u64> = numbers(&file.read_vec(start, length).ok()?).collect();
+    let (subfiles, data) = words.split_at(words.len() / 2);
+    let (subfiles, data) = (subfiles.into(), data.into());
+    let location = StepLocation { size: end - position, subfiles, data, ..StepLocation::unknown(position) };
+    let step = StepBytes::read(file, 0, &location, Layout::default(), Part::Attributes).ok()?;
+    step.is_sealed.then_some(location)
+}
+
+/// Every step begins with its size.
+pub(super) fn end_of_step(file: &DataFile, position: u64) -> Option<u64> {
+    let rest: u64 = file.read_vec(position, 8).ok()?.number(0).ok()?;
+    let end = rest.checked_add(position + 8).filter(|_| rest >= table_length(1) as u64)?;
+    file.require(end).ok().map(|()| end)
+}
+
+/// The steps of `md.0`: each by its seal, or else as the index has `listed` it.
+pub(super) fn recover(file: &DataFile, listed: &[StepLocation]) -> Vec<StepLocation> {
+    let (mut steps, mut position) = (Vec::new(), 0);
+    for (number, step) in listed.iter().enumerate() {
+        // Where ADIOS2 has appended after a killed writer of ours, a sealed step may lie in the gap.
+        let is_foreign = || {
+            StepBytes::read(file, number, step, Layout::default(), Part::Attributes)
+                .is_ok_and(|step| !step.is_sealed)
+        };
+        let step = locate(file, position).filter(|_| !is_foreign()).unwrap_or_else(|| step.clone());
+        position = step.end();
+        steps.push(step);
     }
+    let mut known = steps.len();
+    while let Some(end) = end_of_step(file, position) {
+        let found = locate(file, position);
+        known = if found.is_some() { steps.len() + 1 } else { known };
+        steps.push(found.unwrap_or_else(|| StepLocation::unknown(position)));
+        position = end;
+    }
+    steps.truncate(known);
+    steps
 }
 
 /// Covers what `md.idx` says about the step too.
@@ -151,6 +199,8 @@ pub(super) fn encode(
     }
     let attributes = bytes.len();
     attribute_block(&mut bytes);
+    location.subfiles.iter().chain(&*location.data).for_each(|&word| bytes.put(word));
+    bytes.put(writers);
     let size = bytes.len() + SEAL_LENGTH;
     (table[0], table[1 + writers], location.size) = (size - 8, size - attributes, size as u64);
     bytes[..table_length].copy_from_slice(bytemuck::cast_slice(&table));

@@ -13,7 +13,8 @@ const VERSION: &str = "1";
 /// The version, the lengths of the body and the tail, the checksum and the state, with spaces between.
 const FIELDS_LENGTH: usize = VERSION.len() + 17 + 17 + 9 + 2;
 
-const STATES: [(u8, Probe); 3] = [(b'n', Probe::Unfinished), (b'o', Probe::Active), (b'c', Probe::Ready)];
+const CLOSED: u8 = b'c';
+const STATES: [(u8, Probe); 3] = [(b'n', Probe::Unfinished), (b'o', Probe::Active), (CLOSED, Probe::Ready)];
 
 /// The end of a document: the text that each commit replaces, up to and including the seal.
 #[derive(Clone)]
@@ -66,7 +67,7 @@ impl Tail {
             .filter(|tail| tail.bytes.ends_with(&seal))
     }
 
-    pub(super) fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.start + self.bytes.len() as u64
     }
 
@@ -79,9 +80,21 @@ impl Tail {
         STATES.iter().find(|(known, _)| *known == letter).map_or(Probe::Ready, |&(_, state)| state)
     }
 
+    /// The position in the file, and the byte to put there, that mark it as closed.
+    pub(crate) fn closing_flag(&self) -> (u64, u8) {
+        (self.start + self.state_position() as u64, CLOSED)
+    }
+
+    /// Makes the bytes of a file the closed document that ends in this tail.
+    pub(crate) fn close_document(mut self, bytes: &mut Vec<u8>) {
+        self.set_state(Probe::Ready);
+        bytes.truncate(self.start as usize);
+        bytes.extend(self.bytes);
+    }
+
     pub(super) fn set_state(&mut self, state: Probe) {
         let position = self.state_position();
         self.bytes[position] =
-            STATES.iter().find(|(_, known)| *known == state).map_or(b'c', |&(letter, _)| letter);
+            STATES.iter().find(|(_, known)| *known == state).map_or(CLOSED, |&(letter, _)| letter);
     }
 }

@@ -70,7 +70,7 @@ fn every_prefix_of_the_writes_shows_the_closed_iterations() -> Outcome {
     let series = Series::open(&path)?;
     assert_eq!(
         series.iterations().map(|it| stored_index(&it?)).collect::<Result<Vec<_>>>()?,
-        Vec::from_iter(0..MANY)
+        (0..MANY).collect::<Vec<_>>()
     );
     assert!(fs::metadata(&path)?.len() < MANY * 5000);
     Ok(())

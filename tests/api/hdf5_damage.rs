@@ -43,7 +43,7 @@ fn write_layouts(options: Options, path: &Path, rank: usize, ranks: usize) -> Re
     }
     let ions = iteration.species("ions")?;
     ions.component::<u64>("id", [JOINED])?;
-    ions.append(Rows::new().column("id", &Vec::from_iter(0..300_001u64)))?;
+    ions.append(Rows::new().column("id", &(0..300_001u64).collect::<Vec<_>>()))?;
     iteration.close()?;
     series.close()
 }

@@ -14,6 +14,10 @@ Array = NDArray[np.float64]
 
 
 def repeat(values: Array) -> Array:
+    return values.repeat(2, axis=0).repeat(2, axis=1).repeat(2, axis=2)
+
+
+def broadcast(values: Array) -> Array:
     """Doubles each axis, with one pass over the result."""
     z, y, x = values.shape
     rows = values.repeat(2, axis=2)
@@ -58,14 +62,16 @@ def measure(path: str, refine: Callable[[Array], Array]) -> tuple[float, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         command = ["cargo", "bench", "--quiet", "--no-default-features", "--bench", "composite", "--", folder]
-        for line in subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines():
+        for line in subprocess.run(
+            command, stdout=subprocess.PIPE, text=True, check=True
+        ).stdout.splitlines():
             name, ours, total = line.split()
             report = f"{name:14}{1e3 * float(ours):7.1f} ms"
-            if refine := {"repeated": repeat, "interpolated": interpolate}.get(name):
+            for refine in {"repeated": [repeat, broadcast], "interpolated": [interpolate]}.get(name, []):
                 theirs, expected = min(measure(f"{folder}/dense.bp5", refine) for _ in range(5))
                 if not math.isclose(float(total), expected, rel_tol=1e-10):
                     raise SystemExit(f"{name}: the sums differ, {total} and {expected}")
-                report += f"   NumPy {1e3 * theirs:7.1f} ms   {theirs / float(ours):.1f}x"
+                report += f"   NumPy's {refine.__name__} {1e3 * theirs:7.1f} ms   {theirs / float(ours):.1f}x"
             print(report)
 
 

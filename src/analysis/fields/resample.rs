@@ -92,8 +92,14 @@ pub(super) fn gather<T: Copy>(mut array: ArrayViewMutD<'_, T>, source: &[T], off
         // Rows are short and many, and cheaper to reach with the rank known.
         [rows, columns] => {
             let mut plane = array.into_dimensionality::<Ix2>().expect(RANKS);
-            for (row, &offset) in plane.outer_iter_mut().zip(*rows) {
-                fill_row(row, &source[offset..], columns);
+            let mut previous: Option<(usize, ArrayViewMut1<'_, T>)> = None;
+            for (mut row, &offset) in plane.outer_iter_mut().zip(*rows) {
+                match &previous {
+                    // A copy moves whole vectors, where picking moves one value at a time.
+                    Some((same, filled)) if *same == offset => row.assign(filled),
+                    _ => fill_row(row.view_mut(), &source[offset..], columns),
+                }
+                previous = Some((offset, row));
             }
         }
         [first, rest @ ..] => {

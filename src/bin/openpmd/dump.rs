@@ -1,7 +1,7 @@
 //! `openpmd dump`: the values of a component, as text or as a `.npy` file.
 
 mod npy;
-mod region;
+mod source;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -9,10 +9,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use openpmd::{Complex, Datatype, Element, Number, Options, RecordComponent, Region, Scalar, with_element};
+use openpmd::{Complex, Datatype, Element, Number, Options, Region, Scalar, with_element};
 
-use self::region::Slices;
+use self::source::Source;
+use crate::field::FieldArguments;
 use crate::input::ComponentAddress;
+use crate::region::Slices;
 use crate::terminal;
 
 /// The most bytes of values that are in memory at a time.
@@ -40,6 +42,11 @@ pub(crate) struct Dump {
     /// Replace an existing output file
     #[arg(long, requires = "output")]
     overwrite: bool,
+    #[command(flatten)]
+    field: FieldArguments,
+    /// Take every n-th cell, so that at most N are left along each axis
+    #[arg(long, value_name = "N")]
+    preview: Option<usize>,
 }
 
 fn number(text: &str) -> Result<Number, &'static str> {
@@ -57,29 +64,34 @@ fn datatypes() -> impl TypedValueParser<Value = Datatype> {
 
 impl Dump {
     pub(crate) fn run(&self, options: &Options, out: &mut impl Write) -> Result<ExitCode> {
-        let (_series, stored) = self.address.open(options)?;
-        let (region, shape) = match &self.region {
-            Some(slices) => slices.resolve(stored.shape())?,
-            None => (Region::whole(stored.shape()), stored.shape().into()),
+        let (_series, iteration) = self.address.open_iteration(options)?;
+        let stored = if self.field.is_empty() && self.preview.is_none() {
+            Source::Component(iteration.component(&self.address.path)?)
+        } else {
+            let field = self.field.select(&iteration, &self.address.path)?;
+            Source::Field(self.preview.map_or(Ok(field.clone()), |cells| field.preview(cells))?)
         };
-        let datatype = self.datatype.unwrap_or(match stored.datatype() {
+        let (region, shape) = match &self.region {
+            Some(slices) => slices.resolve("--region", &stored.shape())?,
+            None => (Region::whole(&stored.shape()), stored.shape()),
+        };
+        let datatype = self.datatype.unwrap_or(match stored.datatype()? {
             Datatype::ComplexF32 if self.si => Datatype::ComplexF64,
             narrow if self.si && narrow.size() <= size_of::<f64>() => Datatype::F64,
             other => other,
         });
         let fill = self.fill_value(&stored, &region, datatype)?;
-        let component = if self.si { stored.in_si()? } else { stored.converted() };
-        let source = Source { component, region, fill };
+        let request = Request { source: stored.converting(self.si)?, region, fill };
 
         if let Some(path) = &self.output {
             let mut npy = npy::create(path, self.overwrite, datatype, shape)?;
-            with_element!(datatype, T => source.read::<T>(true, |values| npy.write(bytemuck::cast_slice(values)))?);
+            with_element!(datatype, T => request.read::<T>(true, |values| npy.write(bytemuck::cast_slice(values)))?);
             npy.finish()?;
         } else {
             writeln!(out, "# {} {datatype} {shape:?}", terminal::printable(stored.path()))?;
             // On a terminal the values themselves show the progress.
             let (mut text, with_progress) = (Text { out, shape, printed: 0 }, !io::stdout().is_terminal());
-            with_element!(datatype, T => source.read::<T>(with_progress, |values| {
+            with_element!(datatype, T => request.read::<T>(with_progress, |values| {
                 Ok(values.iter().try_for_each(|&value| text.print(value.into()))?)
             })?);
         }
@@ -87,37 +99,32 @@ impl Dump {
     }
 
     /// Without `--fill`, makes sure that none is needed, before anything is printed.
-    fn fill_value(
-        &self,
-        component: &RecordComponent,
-        region: &Region,
-        datatype: Datatype,
-    ) -> Result<Option<Scalar>> {
+    fn fill_value(&self, source: &Source, region: &Region, datatype: Datatype) -> Result<Option<Scalar>> {
         if let Some(fill) = self.fill {
             return Scalar::from_number(datatype, fill).map(Some).with_context(|| {
                 format!("the fill value does not fit in {datatype}; pass --fill 0, or another --type such as float64")
             });
         }
-        let holes = component.holes(region)?;
-        if let Some(first) = holes.first().filter(|_| component.fill_value().is_none()) {
+        let holes = source.holes(region)?;
+        if let Some(first) = holes.first() {
             let cells = holes.iter().map(|hole| hole.volume() as u128).sum::<u128>();
             bail!(
                 "{}: {cells} of the requested cells were never written, such as {first}; choose their value \
                  with --fill 0 or --fill nan, or a --region among those that `openpmd chunks` lists",
-                component.path()
+                source.path()
             );
         }
         Ok(None)
     }
 }
 
-struct Source {
-    component: RecordComponent,
+struct Request {
+    source: Source,
     region: Region,
     fill: Option<Scalar>,
 }
 
-impl Source {
+impl Request {
     /// Hands the values to `consume` in C order, a slab at a time.
     fn read<T: Element>(
         &self,
@@ -130,28 +137,15 @@ impl Source {
         let progress = (with_progress && is_long).then(|| terminal::progress(self.region.volume(), "cells"));
         for slab in self.region.slabs(max_cells) {
             if is_long {
-                self.verify_cut_chunks(&slab)?;
+                self.source.verify_cut_chunks(&self.region, &slab)?;
             }
-            let values = match fill {
-                Some(fill) => self.component.load_chunk_masked(&slab, fill)?,
-                None => self.component.load_chunk(&slab)?,
-            };
+            let values = self.source.load(&slab, fill)?;
             consume(values.as_slice().context("a new array is in C order")?)?;
             if let Some(progress) = &progress {
                 progress.inc(slab.volume() as u64);
             }
         }
         Ok(())
-    }
-
-    /// Verifies the chunks that begin in `slab` and reach beyond it, as one load of the whole region would.
-    fn verify_cut_chunks(&self, slab: &Region) -> openpmd::Result<()> {
-        let holds = |outer: &Region, inner: &Region| outer.intersection(inner).as_ref() == Some(inner);
-        self.component.verify_chunks(|chunk| {
-            let begins_here =
-                slab.ranges().zip(chunk.region.offset()).all(|(range, start)| range.contains(start));
-            begins_here && !holds(slab, &chunk.region) && holds(&self.region, &chunk.region)
-        })
     }
 }
 

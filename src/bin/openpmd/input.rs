@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use openpmd::{Options, RecordComponent, Series, Traffic};
+use openpmd::{Iteration, Options, RecordComponent, Series, Traffic};
 
 use crate::terminal;
 
@@ -45,7 +45,7 @@ pub(crate) struct ComponentAddress {
     /// A file, a %T pattern, a folder or a .pmd file
     series: PathBuf,
     /// Such as meshes/E/x or particles/electrons/weighting
-    path: String,
+    pub(crate) path: String,
     /// The iteration [default: the last]
     #[arg(long, short, value_name = "N")]
     iteration: Option<u64>,
@@ -53,10 +53,15 @@ pub(crate) struct ComponentAddress {
 
 impl ComponentAddress {
     pub(crate) fn open(&self, options: &Options) -> Result<(Input, RecordComponent)> {
+        let (series, iteration) = self.open_iteration(options)?;
+        Ok((series, iteration.component(&self.path)?))
+    }
+
+    pub(crate) fn open_iteration(&self, options: &Options) -> Result<(Input, Iteration)> {
         let series = Input::open(&self.series, options)?;
         let index = (self.iteration.or(series.indices().last().copied()))
             .with_context(|| format!("{} has no iterations", series.location().display()))?;
-        let component = series.iteration(index)?.component(&self.path)?;
-        Ok((series, component))
+        let iteration = series.iteration(index)?;
+        Ok((series, iteration))
     }
 }

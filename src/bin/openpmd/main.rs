@@ -4,10 +4,13 @@ mod chunks;
 mod convert;
 mod diff;
 mod dump;
+mod field;
 mod input;
 mod iterations;
 mod launcher;
 mod ls;
+mod plot;
+mod region;
 mod repair;
 mod select;
 mod terminal;
@@ -46,6 +49,8 @@ enum Command {
     Dump(dump::Dump),
     /// Print or save the particles that meet a condition, as CSV or as a new series
     Select(select::Select),
+    /// Draw a field, a composite of refinement levels or a phase space as a PNG
+    Plot(plot::Plot),
     /// Copy a series, or part of it, into another format or encoding
     Convert(convert::Convert),
     /// Compare the logical content of two series
@@ -91,6 +96,7 @@ fn run(command: &Command, options: &Options) -> anyhow::Result<ExitCode> {
         Command::Chunks(chunks) => chunks.run(options, out),
         Command::Dump(dump) => dump.run(options, out),
         Command::Select(select) => select.run(options, out),
+        Command::Plot(plot) => plot.run(options),
         Command::Convert(convert) => convert.run(options),
         Command::Validate(validate) => validate.run(options, out),
         Command::Diff(diff) => diff.run(options, out),

@@ -1,4 +1,4 @@
-//! The value of `--region`.
+//! The value of `--region` and `--box`.
 
 use std::str::FromStr;
 
@@ -7,7 +7,7 @@ use openpmd::Region;
 
 /// An index or a range for each axis. Negative numbers count from the end.
 #[derive(Clone)]
-pub(super) struct Slices(Vec<Slice>);
+pub(crate) struct Slices(Vec<Slice>);
 
 #[derive(Clone, Copy)]
 enum Slice {
@@ -35,10 +35,10 @@ impl FromStr for Slices {
 
 impl Slices {
     /// The cells in a component of this shape, and their shape without the axes that have a single index.
-    pub(super) fn resolve(&self, shape: &[usize]) -> Result<(Region, Vec<usize>)> {
+    pub(crate) fn resolve(&self, option: &str, shape: &[usize]) -> Result<(Region, Vec<usize>)> {
         ensure!(
             self.0.len() == shape.len(),
-            "--region needs one entry for each axis of the shape {shape:?}, not {}; `:` is a whole axis",
+            "{option} needs one entry for each axis of the shape {shape:?}, not {}; `:` is a whole axis",
             self.0.len()
         );
         let (mut ranges, mut kept) = (Vec::new(), Vec::new());
@@ -51,9 +51,9 @@ impl Slices {
             };
             ensure!(
                 [start, end].iter().all(|bound| (0..=side).contains(bound)),
-                "--region is out of bounds along axis {axis} of the shape {shape:?}"
+                "{option} is out of bounds along axis {axis} of the shape {shape:?}"
             );
-            ensure!(start <= end, "--region ends before it starts along axis {axis}");
+            ensure!(start <= end, "{option} ends before it starts along axis {axis}");
             ranges.push(start as usize..end as usize);
             if matches!(slice, Slice::Range(..)) {
                 kept.push((end - start) as usize);

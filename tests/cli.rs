@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use ndarray_npy::npy::header::Header;
-use openpmd::ndarray::{Array1, Array2, Array3, arr1};
+use openpmd::ndarray::{Array1, Array2, Array3, arr1, arr2};
 use openpmd::{
     Comparison, Datatype, Element, Grid, IterationWriter, LongDouble, MeshWriter, Number, Rows, Scalar,
     Series, Unit, with_element,
@@ -418,4 +418,90 @@ fn verify_names_the_damage_and_counts_what_has_no_checksum() -> Result {
     folder.run(0, "repair run_%T.bp5")?;
     folder.out("verify run_%T.bp5 -i 20")?;
     folder.fails("verify missing.bp5", "no such file")
+}
+
+/// Holds `run.bp5`, with `rho` on two levels, of which the coarse one has a hole, and with two particles.
+fn folder_with_levels() -> Result<Folder> {
+    let folder = Folder::new()?;
+    let series = Series::create(folder.path().join("run.bp5"))?;
+    let iteration = series.write_iteration(0, 0.0, 1.0)?;
+    let rho = iteration.mesh("rho", &Grid::cartesian(["x", "z"]).spacing([1e-6; 2]), Unit::CHARGE_DENSITY)?;
+    let (coarse, fine) = (rho.scalar::<i16>([2, 3])?, rho.refined([1, 2])?.scalar::<i16>([2, 6])?);
+    coarse.store_chunk([0, 0], &arr2(&[[-8, 0], [4, 2]]))?;
+    fine.store_chunk([1, 2], &arr2(&[[8, 8]]))?;
+    [coarse, fine].iter().try_for_each(|level| level.set_position([0.5; 2]))?;
+    let rows = Rows::new().column("position/z", &[0.0, 1.0]).column("momentum/z", &[0.0, 1e-21]);
+    iteration.species("e")?.append(rows.column("weighting", &[1.0, 100.0]))?;
+    iteration.close()?;
+    series.close()?;
+    Ok(folder)
+}
+
+#[test]
+fn dump_gives_composites_and_cuts_by_position() -> Result {
+    let folder = folder_with_levels()?;
+    for (options, expected) in [
+        ("--composite 1 --fill 9", "int16 [2, 6]\n-8 -8 0 0 9 9\n4 4 8 8 9 9\n"),
+        ("--composite finest --box 1=1,3 --region 1:,:4", "int16 [1, 4]\n4 4 2 8\n"),
+        ("--composite 1 --interpolate --within z=:2e-6,x=0:1e-6", "float64 [1, 4]\n-8.0 -6.0 -2.0 0.0\n"),
+        ("--at z=0.4e-6", "int16 [2]\n-8\n4\n"),
+        ("--composite 1 --axes z,x --preview 2 --fill 9", "int16 [2, 2]\n-8 4\n0 8\n"),
+    ] {
+        let text = folder.out(&format!("dump . meshes/rho {options}"))?;
+        assert!(text.ends_with(expected), "{options}\n{text}");
+    }
+    folder.fails("dump . meshes/rho --composite 1", "4 of the requested cells were never written")?;
+    folder.fails("dump . meshes/rho --composite 2", "it has: 0, 1")?;
+    folder.fails("dump . meshes/rho --composite 1 --box 1=0:2", "--box needs one entry for each axis")?;
+    folder.fails("dump . meshes/rho --at z=1um", "no number in SI")?;
+    folder.fails("dump . meshes/rho --at y=0", "it has: x, z")
+}
+
+/// The pixels of a small plot, by row and column.
+fn plot(folder: &Folder, line: &str) -> Result<Array2<[u8; 3]>> {
+    folder.out(&format!("plot . {line} --size 400x240 -o plot.png --overwrite"))?;
+    let file = std::io::Cursor::new(fs::read(folder.path().join("plot.png"))?);
+    let mut pixels = vec![[0; 3]; 400 * 240];
+    png::Decoder::new(file).read_info()?.next_frame(pixels.as_flattened_mut())?;
+    Ok(Array2::from_shape_vec((240, 400), pixels)?)
+}
+
+#[test]
+fn plot_shows_signs_holes_and_boxes_where_they_are() -> Result {
+    let folder = folder_with_levels()?;
+    let is_green = |&[red, green, blue]: &[u8; 3]| green > red.max(blue).saturating_add(15);
+    let picture = plot(&folder, "meshes/rho --composite 1")?;
+    let [negative, zero, greatest, hole] =
+        [(170, 80), (170, 190), (70, 190), (120, 300)].map(|at| picture[at]);
+    assert!(negative[2] / 4 > negative[0] && greatest[0] / 2 > greatest[2], "{negative:?} {greatest:?}");
+    assert!(zero.iter().all(|&channel| channel > 230), "{zero:?}");
+    assert!(hole == [hole[0]; 3] && hole[0] < 220, "{hole:?}");
+    assert!(picture.row(70).iter().any(is_green) && !picture.row(170).iter().any(is_green));
+    assert_ne!(plot(&folder, "meshes/rho --composite 1 --log")?[(70, 80)], picture[(70, 80)]);
+
+    let is_curve = |pixel: &&[u8; 3]| pixel[2] > pixel[0].saturating_add(40);
+    let line = plot(&folder, "meshes/rho --at x=0")?;
+    let height = |column: usize| line.column(column).iter().position(|pixel| is_curve(&pixel));
+    assert!(height(130) > height(190) && height(190).is_some() && height(330).is_none());
+
+    folder.fails("plot . meshes/rho -o plot.png", "--overwrite")?;
+    folder.fails("plot . meshes/rho -o plot.pdf", "ends in .png")?;
+    folder.fails("plot . meshes/rho --limits 9: -o new.png", "leaves no range")?;
+    folder.fails("plot . meshes/rho --unweighted -o new.png", "are for particles")?;
+    assert!(!folder.path().join("new.png").exists());
+    Ok(())
+}
+
+#[test]
+fn plot_weights_and_filters_a_phase_space() -> Result {
+    let folder = folder_with_levels()?;
+    let (slow, fast, empty) = ((170, 100), (70, 280), (70, 100));
+    let picture = plot(&folder, "particles/e --bins 2")?;
+    assert!(picture[slow][0] < 20 && picture[fast][0] > 240 && picture[fast] != picture[empty]);
+    assert_eq!(picture[empty], [255; 3]);
+    let filtered = plot(&folder, "particles/e --bins 2 --where z>0.5 --within z=0:1,momentum/z=0:1e-21")?;
+    assert_eq!((filtered[slow], filtered[fast]), ([255; 3], picture[fast]));
+    let counted = plot(&folder, "particles/e/momentum/z --axes z --bins 2 --unweighted")?;
+    assert_eq!(counted[slow], counted[fast]);
+    folder.fails("plot . particles/e --where z>7 -o new.png", "no such particles")
 }

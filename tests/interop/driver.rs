@@ -2,6 +2,7 @@
 //!
 //! - `write SERIES ENCODING SCENARIO INDEX...` adds iterations to a series, which may be new.
 //! - `together SERIES ENCODING SUBFILES INDEX...` creates a series on three ranks.
+//! - `restart SERIES ENCODING FIRST|replace RUN INDEX...` resumes a series, or replaces iterations, as that run.
 //! - `read SERIES` prints each object as JSON, by its path in a digest of `oracle.py`.
 //! - `histogram SERIES COLUMN...` prints the edges and sums of 70 weighted bins along each column of the species `e`.
 //! - `follow SERIES` waits for an iteration for each line of input, which gives the milliseconds, and prints what came.
@@ -46,6 +47,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             let species = Series::open(path)?.iteration(0)?.species("e")?;
             let histogram = ParticleQuery::new().histogram(&species, &axes, Some("weighting"))?;
             println!("{}", json!([histogram.edges, histogram.sums.as_slice()]));
+        }
+        ["restart", path, encoding, how, run, indices @ ..] => {
+            restart(path, encoding, how, run.parse()?, indices)?
         }
         ["follow", path] => follow(path)?,
         ["stepwise", path, first, end] => {
@@ -115,6 +119,21 @@ impl Observer for Stepwise {
 fn encoding_named(name: &str) -> Result<Encoding, &'static str> {
     let encodings = [Encoding::FileBased, Encoding::GroupBased, Encoding::VariableBased];
     encodings.into_iter().find(|known| known.name() == name).ok_or("unknown encoding")
+}
+
+fn restart(path: &str, encoding: &str, how: &str, run: u64, indices: &[&str]) -> Result<(), Box<dyn Error>> {
+    let options = Options::new().encoding(encoding_named(encoding)?);
+    let series = match how {
+        "replace" => options.replace_iterations(true).append(path)?,
+        first => options.resume(path, first.parse()?)?,
+    };
+    for index in indices {
+        let iteration = series.write_iteration(index.parse()?, run as f64, 1.0)?;
+        let mesh = iteration.mesh("run", &Grid::cartesian(["x"]), Unit::NONE)?;
+        mesh.scalar([2])?.store(&[iteration.index(), run])?;
+        iteration.close()?;
+    }
+    Ok(series.close()?)
 }
 
 fn follow(path: &str) -> Result<(), Box<dyn Error>> {

@@ -6,6 +6,7 @@ mod bp_damage;
 mod bp_ranks;
 mod checkpoints;
 mod collective;
+mod crashes;
 mod discovery;
 mod fields;
 mod following;

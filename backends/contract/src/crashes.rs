@@ -3,6 +3,7 @@
 //! These checks take a few seconds for each format, so [`contract_tests!`](crate::contract_tests) leaves them to
 //! [`crash_tests!`](crate::crash_tests).
 
+mod kills;
 mod power;
 mod scenario;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use openpmd::backend::disk::{Action, Fault, Faults};
 use openpmd::{Result, ThreadCommunicator};
 
+pub use self::kills::real_kills_lose_nothing;
 use self::power::{PowerLoss, assert_all_synced};
 pub use self::scenario::Scenario;
 use self::scenario::{Progress, contents};
@@ -30,6 +32,12 @@ macro_rules! crash_tests {
             resuming_to_write_nothing: failures_lose_nothing, RESUME_AND_CLOSE;
             replacing: failures_lose_nothing, REPLACE;
             resuming_in_a_team: failures_in_a_team_lose_nothing, RESUME;
+        }
+
+        #[test]
+        fn real_kills() {
+            let name = concat!(module_path!(), "::real_kills").split_once("::").expect("a crate name").1;
+            $crate::crashes::real_kills_lose_nothing(&$format, name);
         }
 
         #[test]

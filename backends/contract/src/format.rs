@@ -10,9 +10,9 @@ use openpmd::{
 #[derive(Clone)]
 #[must_use]
 pub struct Format {
-    options: Options,
-    extension: &'static str,
-    encodings: Vec<Encoding>,
+    pub(crate) options: Options,
+    pub(crate) extension: &'static str,
+    pub(crate) encodings: Vec<Encoding>,
     pub(crate) refused_types: Vec<Datatype>,
     pub(crate) merges_chunks: bool,
     pub(crate) merges_char: bool,

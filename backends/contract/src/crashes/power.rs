@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use openpmd::backend::disk::{Action, Call, Fate, Observer};
+use openpmd::backend::disk::{Action, Call, Fate, Observer, PARTIAL};
 use openpmd::backend::engine::lock;
 
 use crate::Case;
@@ -105,17 +105,26 @@ impl Observer for PowerLoss {
 
 /// After these calls, each write is followed by a sync of its file, and each new name by a sync of its folder.
 pub(super) fn assert_all_synced(calls: &[Call]) {
-    let mut unsynced = BTreeSet::new();
+    let mut unsynced = BTreeSet::<PathBuf>::new();
     for Call { path, action } in calls {
         let folder = path.parent().expect("a folder");
         match action {
-            Action::Write { .. } => drop(unsynced.insert(path.as_path())),
-            Action::Sync | Action::SyncFolder => drop(unsynced.remove(path.as_path())),
-            Action::Create | Action::CreateFolder | Action::Link { .. } => drop(unsynced.insert(folder)),
-            Action::Rename { .. } | Action::Exchange { .. } => {
-                let inside: Vec<_> = unsynced.iter().filter(|other| other.starts_with(path)).collect();
-                assert!(inside.is_empty(), "{inside:?} not synced before {action:?}, in {calls:#?}");
-                unsynced.insert(folder);
+            Action::Write { .. } => drop(unsynced.insert(path.clone())),
+            Action::Sync | Action::SyncFolder => drop(unsynced.remove(path)),
+            Action::Create | Action::CreateFolder | Action::Link { .. } => {
+                unsynced.insert(folder.into());
+            }
+            Action::Rename { to } | Action::Exchange { with: to } => {
+                let (inside, rest): (BTreeSet<_>, _) =
+                    unsynced.into_iter().partition(|other| other.starts_with(path));
+                let stays_hidden = to.to_string_lossy().ends_with(PARTIAL);
+                assert!(
+                    inside.is_empty() || stays_hidden,
+                    "{inside:?} not synced before {action:?}, in {calls:#?}"
+                );
+                unsynced = rest;
+                unsynced.extend(inside.iter().filter_map(|old| Some(to.join(old.strip_prefix(path).ok()?))));
+                unsynced.insert(folder.into());
             }
             Action::Remove => unsynced.retain(|other| !other.starts_with(path)),
             Action::SetLength(_) | Action::Allocate { .. } => {}

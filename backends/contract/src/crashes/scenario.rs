@@ -18,15 +18,18 @@ const NEXT_RUN: u64 = 3;
 /// Enough for ranks to write their own values, and for a write to span pages.
 const CELLS: usize = 640;
 
+#[derive(Clone, Copy)]
 pub struct Scenario {
     /// The iterations of the old run, in the order of writing.
     pub(super) before: &'static [u64],
-    open: fn(&Options, &Path) -> Result<SeriesWriter>,
-    writes: &'static [u64],
+    pub(super) open: fn(&Options, &Path) -> Result<SeriesWriter>,
+    pub(super) writes: &'static [u64],
     /// The old iterations from this one on go with the first new one.
-    drops_from: u64,
+    pub(super) drops_from: u64,
     /// Whether they may go a moment before it comes.
-    may_leave_neither: bool,
+    pub(super) may_leave_neither: bool,
+    /// How many times each iteration has its [`CELLS`].
+    pub(super) repeats: usize,
 }
 
 /// What the calls of a run have returned.
@@ -35,7 +38,7 @@ pub(super) struct Progress {
     /// For each iteration that was begun, whether it was closed.
     pub(super) closed: Vec<bool>,
     /// The same for the series.
-    is_finished: Option<bool>,
+    pub(super) is_finished: Option<bool>,
     errors: Vec<String>,
 }
 
@@ -65,6 +68,7 @@ impl Scenario {
         writes: &[10, 20],
         drops_from: u64::MAX,
         may_leave_neither: false,
+        repeats: 1,
     };
     pub const APPEND: Self =
         Self { before: &[10], open: |options, path| options.append(path), writes: &[20, 30], ..Self::CREATE };
@@ -73,7 +77,7 @@ impl Scenario {
         open: |options, path| options.clone().overwrite(true).create(path),
         writes: &[20, 30],
         drops_from: 0,
-        may_leave_neither: false,
+        ..Self::CREATE
     };
     pub const RESUME: Self = Self {
         before: &[10, 20, 30],
@@ -81,6 +85,7 @@ impl Scenario {
         writes: &[20],
         drops_from: 20,
         may_leave_neither: true,
+        repeats: 1,
     };
     pub const RESUME_OUT_OF_ORDER: Self = Self { before: &[30, 10], writes: &[25, 30], ..Self::RESUME };
     pub const RESUME_AND_CLOSE: Self = Self { writes: &[], ..Self::RESUME };
@@ -105,7 +110,7 @@ impl Scenario {
         let case = case.duplicate();
         if !self.before.is_empty() {
             let series = case.create()?;
-            self.before.iter().try_for_each(|&index| write(&series, index, OLD_RUN, (0, 1)))?;
+            self.before.iter().try_for_each(|&index| self.write(&series, index, OLD_RUN, (0, 1)))?;
             series.close()?;
         }
         Ok(case)
@@ -123,13 +128,23 @@ impl Scenario {
         let Some(series) = progress.note((self.open)(options, path)) else { return progress };
         watch(&progress);
         for &index in self.writes {
-            let closed = progress.note(write(&series, index, THIS_RUN, rank));
+            let closed = progress.note(self.write(&series, index, THIS_RUN, rank));
             progress.closed.push(closed.is_some());
             watch(&progress);
         }
         progress.is_finished = Some(progress.note(series.close()).is_some());
         watch(&progress);
         progress
+    }
+
+    /// The progress of a run that was killed when so many of its calls had returned.
+    pub(super) fn killed_after(&self, returned: usize) -> Progress {
+        let iterations = self.writes.len();
+        Progress {
+            closed: (1..=iterations.min(returned)).map(|call| call < returned).collect(),
+            is_finished: (returned > iterations).then_some(returned > iterations + 1),
+            errors: Vec::new(),
+        }
     }
 
     /// A call that has failed may have had all of its effect, or none.
@@ -160,7 +175,7 @@ impl Scenario {
             let mut found = contents(case)?;
             assert!(self.outcomes(progress).contains(&found), "{found:?} after {context}");
             let series = case.append()?;
-            write(&series, 99, NEXT_RUN, (0, 1))?;
+            self.write(&series, 99, NEXT_RUN, (0, 1))?;
             series.close()?;
             found.insert(99, NEXT_RUN);
             assert_eq!(contents(case)?, found, "after {context}");
@@ -169,18 +184,25 @@ impl Scenario {
         };
         check().unwrap_or_else(|error| panic!("{error} after {context}"));
     }
+
+    fn write(
+        &self,
+        series: &SeriesWriter,
+        index: u64,
+        run: u64,
+        (rank, ranks): (usize, usize),
+    ) -> Result<()> {
+        let iteration = series.write_iteration(index, run as f64, 1.0)?;
+        let cells = expected(index, run).repeat(self.repeats);
+        let share = cells.len() / ranks;
+        let stored = (iteration.mesh("rho", &line(), Unit::NONE)?.scalar::<u32>([cells.len()]))
+            .and_then(|rho| rho.store_chunk([rank * share], &cells[rank * share..][..share]));
+        stored.and(iteration.close())
+    }
 }
 
 fn expected(index: u64, run: u64) -> Vec<u32> {
     (0..CELLS as u32).map(|cell| run as u32 + 4 * (cell + index as u32)).collect()
-}
-
-fn write(series: &SeriesWriter, index: u64, run: u64, (rank, ranks): (usize, usize)) -> Result<()> {
-    let iteration = series.write_iteration(index, run as f64, 1.0)?;
-    let (cells, share) = (expected(index, run), CELLS / ranks);
-    let stored = (iteration.mesh("rho", &line(), Unit::NONE)?.scalar::<u32>([CELLS]))
-        .and_then(|rho| rho.store_chunk([rank * share], &cells[rank * share..][..share]));
-    stored.and(iteration.close())
 }
 
 /// Fails unless each iteration is whole, and from one run.
@@ -197,7 +219,8 @@ pub(super) fn contents(case: &Case) -> Result<Contents> {
     let run_of = |iteration: Result<openpmd::Iteration>| {
         let iteration = iteration?;
         let (index, run) = (iteration.index(), iteration.time()? as u64);
-        if values::<u32>(&iteration, "meshes/rho")? != expected(index, run) {
+        let cells = values::<u32>(&iteration, "meshes/rho")?;
+        if cells != expected(index, run).repeat(cells.len().div_ceil(CELLS).max(1)) {
             return Err(Error::damaged(&case.path, index, "its values are wrong"));
         }
         Ok((index, run))

@@ -173,9 +173,10 @@ fn a_whole_partial_file_is_kept_from_the_next_writer() -> Outcome {
     write(Series::create(&path)?, [1, 2])?;
     fs::rename(folder.path().join("run_2.bp5"), folder.path().join(".run_2.bp5.7.partial"))?;
     fs::create_dir(folder.path().join("run_3.bp5"))?;
+    fs::write(folder.path().join("run_4.json"), r#"{"__openPMD_internal":{},"data":{"4":{}}}"#)?;
     let repaired = apply(folder.path())?;
     assert!(
-        repaired.changes.len() == 2 && repaired.changes[0].ends_with("rename it to run_2.bp5"),
+        repaired.changes.len() == 3 && repaired.changes[0].ends_with("rename it to run_2.bp5"),
         "{repaired:?}"
     );
     write(Series::append(&path)?, [3])?;

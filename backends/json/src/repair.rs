@@ -11,7 +11,7 @@ use openpmd_core::{Context, Error, IoContext, Probe, Repair, RepairMode, Result}
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::document::Document;
+use crate::document::{Document, Member, Object};
 use crate::file::Tail;
 use crate::keys;
 use crate::syntax::Syntax;
@@ -54,7 +54,10 @@ pub(crate) fn repair(path: &Path, syntax: Syntax, mode: RepairMode, context: &Co
         let salvaged = (syntax == Syntax::Json).then(|| Salvage::of_cut(&bytes[..end_of_text])).flatten();
         match salvaged {
             _ if bytes.iter().all(|&byte| byte == 0) => return Err(no_iteration(path)),
-            None => return Document::parse(path, syntax, bytes).map(|_| mender.report),
+            None => {
+                let root = Document::parse(path, syntax, bytes)?.root;
+                return if is_skeleton(&root) { Err(no_iteration(path)) } else { Ok(mender.report) };
+            }
             Some(Salvage { iterations: 0, .. }) => return Err(no_iteration(path)),
             Some(Salvage { has_attributes: false, .. }) => {
                 let reason = "it is cut short, before the attributes of the series";
@@ -83,6 +86,13 @@ pub(crate) fn repair(path: &Path, syntax: Syntax, mode: RepairMode, context: &Co
 }
 
 const CLOSE: &str = "mark it as closed, which its writer never did";
+
+/// What openPMD-api writes first: no attributes, and iterations with nothing in them.
+fn is_skeleton(root: &Object) -> bool {
+    let is_empty = |member: &Member| matches!(member, Member::Object(object) if object.0.is_empty());
+    !root.0.contains_key(keys::ATTRIBUTES)
+        && root.object(keys::DATA).is_none_or(|base| base.0.values().all(is_empty))
+}
 
 fn no_iteration(path: &Path) -> Error {
     Error::NoSeries { path: path.into(), reason: "it holds no whole iteration".into() }

@@ -9,10 +9,10 @@ BIN := $(VENV)/bin
 TYPED_PYTHON := $(shell find . -name '*.py' -not -path './target/*' -not -path './.*' -not -path './$(VENV)/*' \
 	-not -name 'test_*.py' -not -name conftest.py)
 
-.PHONY: system-packages test lint test-rust test-interop
+.PHONY: system-packages test lint test-rust test-interop test-python
 .NOTPARALLEL:
 
-test: lint test-rust test-interop
+test: lint test-rust test-interop test-python
 
 lint: $(VENV)/installed system-packages
 	cargo fmt --all --check
@@ -28,6 +28,15 @@ test-rust: system-packages
 
 test-interop: $(VENV)/installed system-packages
 	$(BIN)/pytest -q -p no:cacheprovider tests/interop
+
+# The wheel is built as the tests are, with the system's HDF5, so that it shares most of their compiling.
+test-python: $(VENV)/installed system-packages
+	rm -rf target/wheels
+	$(BIN)/maturin build $(CARGO_FLAGS) --profile dev --features $(FEATURES) --interpreter $(BIN)/python \
+		--auditwheel skip --compatibility linux --compression-method stored --out target/wheels
+	$(BIN)/pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
+	$(BIN)/python -m mypy.stubtest openpmd._native
+	$(BIN)/pytest -q -p no:cacheprovider bindings/python/tests
 
 # With Debian's tools, this installs what the features link with. Elsewhere, install HDF5, Open MPI and libclang yourself.
 SYSTEM_PACKAGES := libhdf5-dev pkg-config libopenmpi-dev openmpi-bin libclang-dev

@@ -154,6 +154,39 @@ impl Handle {
         lock(tree).remove(id, name)
     }
 
+    /// Whether both are the same object of an iteration being written.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        matches!((&self.node, &other.node), (Node::Draft(a, i), Node::Draft(b, j)) if Arc::ptr_eq(a, b) && i == j)
+    }
+
+    /// Gives this new object the attributes, children and constants of another of its kind, which has no values.
+    pub fn assign(&self, other: &Self) -> Result<()> {
+        if self.is_same_as(other) {
+            return Ok(());
+        }
+        let has_dataset = other.has_dataset()?;
+        let constant = other.constant()?;
+        if self.kind != other.kind
+            || (has_dataset && constant.is_none() && !other.available_chunks()?.is_empty())
+        {
+            return Err(Error::unsupported(
+                other,
+                "only an object of the same kind, without values, can be assigned",
+            ));
+        }
+        if has_dataset {
+            self.reset_dataset(&Dataset::new(other.datatype()?, &other.shape()?))?;
+            constant.map_or(Ok(()), |value| self.make_constant(value))?;
+        }
+        other.attributes()?.into_iter().try_for_each(|(name, value)| self.set_attribute(&name, value))?;
+        let mut names = other.keys()?;
+        names.extend((self.kind == Kind::Species).then(|| PATCHES.into()));
+        names
+            .iter()
+            .filter(|name| *name != SCALAR)
+            .try_for_each(|name| self.child(name)?.assign(&other.child(name)?))
+    }
+
     /// Whether this is a record that is its own single component.
     pub fn is_scalar(&self) -> Result<bool> {
         match self.place()? {

@@ -1,0 +1,44 @@
+//! `openpmd._native`: the compiled part of the Python package.
+//!
+//! It converts between Python objects and those of `openpmd-compat`. The classes that users see derive from the ones
+//! here, in `../openpmd`.
+
+#![allow(clippy::needless_pass_by_value, reason = "arguments from Python are extracted by value")]
+
+mod arrays;
+mod attributes;
+mod chunks;
+mod component;
+mod dataset;
+mod errors;
+mod fields;
+mod indexing;
+mod object;
+mod property;
+mod query;
+mod series;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("FILE_EXTENSIONS", openpmd_compat::FILE_EXTENSIONS)?;
+    module.add("HAS_MPI", cfg!(feature = "mpi"))?;
+    module.add("SCALAR", openpmd_compat::SCALAR)?;
+    module.add_class::<object::Attributable>()?;
+    module.add_class::<component::Component>()?;
+    module.add_class::<component::Span>()?;
+    module.add_class::<chunks::ChunkInfo>()?;
+    module.add_class::<dataset::Dataset>()?;
+    module.add_class::<fields::Field>()?;
+    module.add_class::<fields::Hierarchy>()?;
+    module.add_class::<query::Query>()?;
+    module.add_class::<query::Batches>()?;
+    module.add_class::<property::Property>()?;
+    module.add_class::<series::Owner>()?;
+    module.add_class::<series::Stream>()?;
+    module.add_function(wrap_pyfunction!(object::register_classes, module)?)?;
+    module.add_function(wrap_pyfunction!(chunks::merge_chunks, module)?)?;
+    module.add_function(wrap_pyfunction!(series::merge_json, module)?)
+}

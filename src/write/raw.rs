@@ -35,6 +35,11 @@ impl IterationWriter {
 }
 
 impl RawIteration<'_> {
+    /// The file format.
+    pub fn format(&self) -> Format {
+        Format(self.0.backend.clone())
+    }
+
     /// The iteration itself.
     pub fn root(&self) -> RawId {
         RawId(ITERATION)

@@ -202,6 +202,12 @@ impl Shared {
         Self { path, access, option_text, opening, options, reading, writing: None, is_closed, flush_options }
     }
 
+    pub(crate) fn of_checkpoint(path: &Path, writing: Writing) -> Self {
+        let mut this = Self::new(path.into(), Access::Append, "{}", Options::new());
+        this.writing = Some(Mutex::new(writing));
+        this
+    }
+
     fn finish(&self) {
         if self.writing.as_ref().is_none_or(|writing| lock(writing).is_inherited()) {
             return;
@@ -233,7 +239,7 @@ impl Shared {
         let read_only = || Error::invalid_use(self.path.display(), "it is open for reading only");
         let mut writing = lock(self.writing.as_ref().ok_or_else(read_only)?);
         self.check_open()?;
-        if writing.opened().is_none() {
+        if !writing.is_active() {
             // The HDF5 library refuses to write a file that it has open for reading.
             *lock(&self.reading) = None;
             writing.output()?;
@@ -243,7 +249,7 @@ impl Shared {
 
     /// The writing side, if its files are open.
     pub(crate) fn active_writing(&self) -> Option<MutexGuard<'_, Writing>> {
-        self.writing.as_ref().map(lock).filter(|writing| writing.opened().is_some())
+        self.writing.as_ref().map(lock).filter(|writing| writing.is_active())
     }
 
     pub(crate) fn read<T>(&self, call: impl FnOnce(&mut Reading) -> Result<T>) -> Result<T> {

@@ -4,6 +4,7 @@
 //! the others are held back, and follow when their turn comes.
 
 mod array;
+mod draft;
 mod held;
 mod tree;
 
@@ -12,9 +13,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use openpmd::backend::engine::lock;
-use openpmd::{DatasetOptions, Encoding, Error, Options, Result, SeriesWriter};
+use openpmd::{CheckpointWriter, DatasetOptions, Encoding, Error, Format, Options, Result, SeriesWriter};
 
 pub(crate) use self::array::Chunk;
+use self::draft::Draft;
 use self::held::Shelf;
 pub(crate) use self::tree::{Id, ROOT, State, Tree};
 use crate::Access;
@@ -32,6 +34,8 @@ pub(crate) struct Writing {
     is_parallel: bool,
     process: u32,
     output: Option<SeriesWriter>,
+    /// Set if this is one checkpoint, and has no output of its own.
+    checkpoint: Option<Format>,
     is_file_based: bool,
     /// The iterations that were there before appending.
     earlier: BTreeSet<u64>,
@@ -62,6 +66,7 @@ impl Writing {
             is_parallel,
             process: std::process::id(),
             output: None,
+            checkpoint: None,
             is_file_based: false,
             earlier,
             stored,
@@ -73,6 +78,26 @@ impl Writing {
             has_values: false,
             dataset_options,
         }
+    }
+
+    pub(crate) fn of_checkpoint(
+        checkpoint: CheckpointWriter,
+        path: &Path,
+    ) -> Result<(Self, Arc<Mutex<Tree>>)> {
+        let (index, format) = (checkpoint.index(), checkpoint.raw()?.format());
+        let mut tree = Tree::new(index, format.clone());
+        tree.take_turn(Draft::Checkpoint(checkpoint, Default::default()))?;
+        let tree = Arc::new(Mutex::new(tree));
+        // As in a parallel series, one that is refused cannot be mended.
+        let mut this = Self::new(path.into(), Access::Append, Options::new(), true);
+        (this.checkpoint, this.turns, this.open) =
+            (Some(format), [index].into(), [(index, tree.clone())].into());
+        Ok((this, tree))
+    }
+
+    /// Whether anything is being written.
+    pub(crate) fn is_active(&self) -> bool {
+        self.output.is_some() || self.checkpoint.is_some()
     }
 
     pub(crate) fn opened(&self) -> Option<&SeriesWriter> {
@@ -88,6 +113,9 @@ impl Writing {
     }
 
     fn open_files(&mut self) -> Result<SeriesWriter> {
+        if self.checkpoint.is_some() {
+            return Err(Error::invalid_use(self.path.display(), "only the checkpoint itself can be written"));
+        }
         let output = if self.access.creates() {
             let is_pattern = is_pattern(&self.path);
             self.options.clone().overwrite(!is_pattern).replace_iterations(is_pattern).create(&self.path)?
@@ -143,7 +171,9 @@ impl Writing {
 
     pub(crate) fn dataset_options(&mut self, text: &str) -> Result<Option<DatasetOptions>> {
         if self.dataset_options.0 != text {
-            self.dataset_options = (text.into(), self.output()?.format().dataset_options(text)?);
+            let format =
+                self.checkpoint.clone().map_or_else(|| self.output().map(SeriesWriter::format), Ok)?;
+            self.dataset_options = (text.into(), format.dataset_options(text)?);
         }
         Ok(self.dataset_options.1.clone())
     }
@@ -185,7 +215,7 @@ impl Writing {
         if !self.turns.contains(&tree.index) {
             let draft = self.output()?.write_iteration(tree.index, 0.0, 1.0)?;
             self.turns.insert(tree.index);
-            tree.take_turn(draft)?;
+            tree.take_turn(Draft::Plain(draft))?;
         }
         Ok(())
     }
@@ -249,7 +279,7 @@ impl Writing {
         let mut tree = lock(&tree);
         if !self.is_file_based && self.turns.iter().any(|&other| other != index) {
             self.waiting.insert(index);
-            let outcome = self.write_spans(&mut tree);
+            let outcome = tree.check_open().and_then(|()| self.write_spans(&mut tree));
             if tree.state == State::Open {
                 tree.state = State::Waiting;
             }
@@ -317,6 +347,9 @@ impl Writing {
 
     /// As `close`, but a series that came to nothing does not take the place of an old one.
     pub(crate) fn close_unasked(&mut self) -> Result<()> {
+        if self.checkpoint.is_some() {
+            self.open.clear();
+        }
         let has_old = || self.opened().is_some_and(|output| openpmd::Series::open(output.location()).is_ok());
         if self.access.creates() && self.stored.is_empty() && self.open.is_empty() && has_old() {
             self.output = None;

@@ -7,6 +7,7 @@
 
 from . import _native
 from ._base import Attributable, AttributablePath
+from ._checkpoints import Checkpoint, Checkpoints, Restart
 from ._dask import particles_to_daskdataframe, record_component_to_daskarray
 from ._enums import (
     Access,
@@ -94,6 +95,8 @@ __all__ = [
     "Attributable",
     "AttributablePath",
     "Base_Record_Component",
+    "Checkpoint",
+    "Checkpoints",
     "ChunkInfo",
     "ChunkTable",
     "DamagedFileError",
@@ -124,6 +127,7 @@ __all__ = [
     "Patch_Record_Component",
     "Record",
     "Record_Component",
+    "Restart",
     "Series",
     "Snapshots",
     "Unit_Dimension",

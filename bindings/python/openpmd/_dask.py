@@ -26,8 +26,12 @@ class InSi:
 
     def __init__(self, component: Record_Component) -> None:
         self.component = component
-        self.shape, self.ndim = tuple(component.shape), component.ndim
+        self.shape = tuple(component.shape)
         self.dtype = in_si(component, (slice(0),) * self.ndim).dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
     def __getitem__(self, index: Any) -> NDArray[Any]:
         return in_si(self.component, index)

@@ -7,6 +7,7 @@
 
 mod arrays;
 mod attributes;
+mod checkpoint;
 mod chunks;
 mod component;
 mod dataset;
@@ -29,6 +30,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<object::Attributable>()?;
     module.add_class::<component::Component>()?;
     module.add_class::<component::Span>()?;
+    module.add_class::<checkpoint::CheckpointSettings>()?;
+    module.add_class::<checkpoint::Checkpoints>()?;
+    module.add_class::<checkpoint::Restart>()?;
     module.add_class::<chunks::ChunkInfo>()?;
     module.add_class::<dataset::Dataset>()?;
     module.add_class::<fields::Field>()?;

@@ -205,6 +205,10 @@ impl Attributable {
         Ok(skipped.chain(found.faults.iter().map(ToString::to_string)).collect())
     }
 
+    fn _set_checkpoint_state(&self, state: &[u8], rank_state: &[u8]) -> PyResult<()> {
+        self.handle.set_checkpoint_state(state.into(), rank_state.into()).or_raise()
+    }
+
     fn _is_closed(&self) -> bool {
         self.handle.is_closed()
     }

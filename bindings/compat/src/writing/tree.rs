@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use openpmd::backend::Dims;
-use openpmd::{Attribute, Attributes, Error, Format, IterationWriter, RawId, RawIteration, Result};
+use openpmd::{Attribute, Attributes, Error, Format, RawId, RawIteration, Result};
 
 use super::array::{Array, Chunk};
+use super::draft::Draft;
 use super::held::{Held, Shelf};
 use crate::{Kind, Span};
 
@@ -32,7 +33,7 @@ pub(crate) struct Tree {
     pub(crate) nodes: Vec<Node>,
     format: Format,
     /// Set while it is this iteration's turn.
-    draft: Option<IterationWriter>,
+    draft: Option<Draft>,
     held: Held,
     spans: Vec<(Id, Dims, Span)>,
 }
@@ -181,6 +182,10 @@ impl Tree {
         std::mem::take(&mut self.spans)
     }
 
+    pub(crate) fn checkpoint_states(&mut self) -> Option<&mut [Vec<u8>; 2]> {
+        if let Some(Draft::Checkpoint(_, states)) = &mut self.draft { Some(states) } else { None }
+    }
+
     pub(super) fn has_turn(&self) -> bool {
         self.draft.is_some()
     }
@@ -197,7 +202,7 @@ impl Tree {
     }
 
     /// Writes what was held back.
-    pub(super) fn take_turn(&mut self, draft: IterationWriter) -> Result<()> {
+    pub(super) fn take_turn(&mut self, draft: Draft) -> Result<()> {
         self.draft = Some(draft);
         let held = std::mem::take(&mut self.held);
         held.replay(|chunks| self.write_to_draft(chunks)).inspect_err(|error| self.fail(error))
@@ -246,7 +251,7 @@ impl Tree {
             }
         }
         drop(raw);
-        draft.close()?;
+        Draft::close(&mut self.draft)?;
         self.state = State::Stored;
         Ok(())
     }

@@ -6,8 +6,12 @@ use std::ptr;
 use bytemuck::Zeroable;
 use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, H5free_memory, herr_t};
 use hdf5_sys::h5a::{H5Acreate2, H5Aget_space, H5Aget_type, H5Aiterate2, H5Aopen, H5Aread, H5Awrite};
+#[cfg(not(hdf5_1_12))]
+use hdf5_sys::h5d::H5Dvlen_reclaim as reclaim;
 use hdf5_sys::h5i::hid_t;
 use hdf5_sys::h5p::H5P_DEFAULT;
+#[cfg(hdf5_1_12)]
+use hdf5_sys::h5t::H5Treclaim as reclaim;
 use hdf5_sys::h5t::{
     H5T_C_S1, H5T_class_t, H5T_str_t, H5Tcopy, H5Tget_class, H5Tget_size, H5Tget_strpad, H5Tis_variable_str,
     H5Tset_size,
@@ -91,8 +95,7 @@ impl Object {
             let mut cells: Vec<u64> = room(count, H5Tget_size(datatype.0).div_ceil(8))?;
             check(H5Aread(old.0, datatype.0, cells.as_mut_ptr().cast()))?;
             let written = check(H5Awrite(new.0, datatype.0, cells.as_ptr().cast()));
-            #[allow(deprecated, reason = "HDF5 1.10 has no other")]
-            hdf5_sys::h5d::H5Dvlen_reclaim(datatype.0, space.0.0, H5P_DEFAULT, cells.as_mut_ptr().cast());
+            reclaim(datatype.0, space.0.0, H5P_DEFAULT, cells.as_mut_ptr().cast());
             written.map(drop)
         };
         locked(|| {

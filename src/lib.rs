@@ -36,8 +36,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// The command reaches the library by its name, as any other program does.
+#[cfg(feature = "cli")]
+extern crate self as openpmd;
+
 mod analysis;
 mod checkpoint;
+#[cfg(feature = "cli")]
+pub mod command;
 mod convert;
 mod diff;
 mod files;

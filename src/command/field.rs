@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 use openpmd::{Field, Hierarchy, Iteration, Prolongation, Region};
 
-use crate::region::Slices;
+use crate::command::region::Slices;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Levels and coordinates")]

@@ -16,9 +16,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use openpmd::{Options, Unit};
 
-use crate::field::{self, FieldArguments};
-use crate::input::ComponentAddress;
-use crate::whole_file::{WholeFile, has_extension};
+use crate::command::field::{self, FieldArguments};
+use crate::command::input::ComponentAddress;
+use crate::command::whole_file::{WholeFile, has_extension};
 
 /// The least and the greatest width or height of a picture.
 const SIDES: std::ops::RangeInclusive<u32> = 200..=4096;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use openpmd::{Bins, Filter, Histogram, Iteration, ParticleQuery, ParticleSpecies, Unit};
 
 use super::figure::{Content, Dimension, Figure, Locator, Quantity, Raster};
-use crate::field::FieldArguments;
+use crate::command::field::FieldArguments;
 
 const WEIGHTING: &str = "weighting";
 

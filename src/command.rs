@@ -18,6 +18,7 @@ mod validate;
 mod verify;
 mod whole_file;
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
@@ -68,8 +69,9 @@ const FINDINGS: u8 = 1;
 /// The exit status after an error.
 const FAILURE: u8 = 2;
 
-fn main() -> ExitCode {
-    let Arguments { command, threads, trace } = Arguments::parse();
+/// Runs the command. The first argument is its own name. After `--help` or a mistake in the arguments, it ends the process.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let Arguments { command, threads, trace } = Arguments::parse_from(arguments);
     if trace {
         tracing_subscriber::fmt()
             .with_max_level(tracing::Level::DEBUG)

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use openpmd::{Conversion, Encoding, Error, Options};
 
-use crate::input::Input;
-use crate::iterations::{self, Pick};
-use crate::{launcher, terminal};
+use crate::command::input::Input;
+use crate::command::iterations::{self, Pick};
+use crate::command::{launcher, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Convert {

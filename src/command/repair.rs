@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use openpmd::{Options, RepairMode};
 
-use crate::{FAILURE, FINDINGS, terminal};
+use crate::command::{FAILURE, FINDINGS, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Repair {

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use openpmd::{Comparison, Options};
 
-use crate::input::Input;
-use crate::{FINDINGS, terminal};
+use crate::command::input::Input;
+use crate::command::{FINDINGS, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Diff {

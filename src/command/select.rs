@@ -11,10 +11,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use openpmd::{Conversion, Error, Filter, Options, ParticleQuery, ParticleSpecies, Series, Skipping};
 
-use crate::input::Input;
-use crate::iterations::{self, Pick};
-use crate::whole_file::{WholeFile, has_extension};
-use crate::{convert, terminal};
+use crate::command::input::Input;
+use crate::command::iterations::{self, Pick};
+use crate::command::whole_file::{WholeFile, has_extension};
+use crate::command::{convert, terminal};
 
 /// The most values that are in memory at a time, as numbers and as text.
 const BATCH_VALUES: usize = 1 << 20;

@@ -8,9 +8,9 @@ use anyhow::Result;
 use openpmd::{Datatype, Encoding, Iteration, Options, Record, Scalar, Series, Skipped, Unit, ValueRange};
 use serde::Serialize;
 
-use crate::input::Input;
-use crate::iterations::{self, Pick};
-use crate::{FAILURE, terminal};
+use crate::command::input::Input;
+use crate::command::iterations::{self, Pick};
+use crate::command::{FAILURE, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Ls {

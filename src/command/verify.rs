@@ -8,9 +8,9 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 use openpmd::{Amount, Error, Options, Skipped, Verification};
 
-use crate::input::Input;
-use crate::iterations::{self, Pick};
-use crate::{FAILURE, FINDINGS, terminal};
+use crate::command::input::Input;
+use crate::command::iterations::{self, Pick};
+use crate::command::{FAILURE, FINDINGS, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Verify {

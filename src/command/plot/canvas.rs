@@ -10,7 +10,7 @@ use plotters::prelude::{
 };
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::terminal;
+use crate::command::terminal;
 
 const OVERSAMPLING: usize = 2;
 const FONT: &str = "DejaVu Sans";

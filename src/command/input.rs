@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use openpmd::{Iteration, Options, RecordComponent, Series, Traffic};
 
-use crate::terminal;
+use crate::command::terminal;
 
 /// A series that reports what it skipped when opened, and traces its traffic when dropped.
 pub(crate) struct Input(Series);

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use openpmd::{Options, Severity, Validation};
 
-use crate::{FINDINGS, terminal};
+use crate::command::{FINDINGS, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Validate {

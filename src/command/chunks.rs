@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use openpmd::Options;
 
-use crate::input::ComponentAddress;
-use crate::terminal;
+use crate::command::input::ComponentAddress;
+use crate::command::terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Chunks {

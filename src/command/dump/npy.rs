@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use ndarray_npy::npy::header::{Header, Layout};
 use openpmd::Datatype;
 
-use crate::whole_file::{WholeFile, has_extension};
+use crate::command::whole_file::{WholeFile, has_extension};
 
 /// A file that is ready for its values, in C order.
 pub(super) fn create(

@@ -8,8 +8,8 @@ use openpmd::{Complex, Coverage, Field, Geometry, GridAxis, Hierarchy, Iteration
 
 use super::figure::{Content, Dimension, Figure, Locator, Outline, Quantity, Raster};
 use super::units;
-use crate::field::{FieldArguments, Uncut};
-use crate::terminal;
+use crate::command::field::{FieldArguments, Uncut};
+use crate::command::terminal;
 
 /// A line has many more points than pixels, so that quick oscillations fill their envelope.
 const MAX_POINTS: usize = 1 << 16;

@@ -12,10 +12,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use openpmd::{Complex, Datatype, Element, Number, Options, Region, Scalar, with_element};
 
 use self::source::Source;
-use crate::field::FieldArguments;
-use crate::input::ComponentAddress;
-use crate::region::Slices;
-use crate::terminal;
+use crate::command::field::FieldArguments;
+use crate::command::input::ComponentAddress;
+use crate::command::region::Slices;
+use crate::command::terminal;
 
 /// The most bytes of values that are in memory at a time.
 const MAX_SLAB_BYTES: usize = 32 << 20;

@@ -3,7 +3,7 @@
 use openpmd::backend::{Context, engine};
 use openpmd::{Datatype, Particles, Scalar};
 
-use crate::terminal;
+use crate::command::terminal;
 
 /// The rows that one thread prints at a time.
 const TASK_ROWS: usize = 2048;

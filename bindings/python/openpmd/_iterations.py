@@ -40,17 +40,14 @@ class Iteration(Attributable):
         """The number of the iteration."""
         return self._index() or 0
 
-    @property
-    def meshes(self) -> Mesh_Container:
-        """The meshes, whatever the file calls their group."""
-        meshes: Mesh_Container = self._child("meshes")
-        return meshes
-
-    @property
-    def particles(self) -> Particle_Container:
-        """The species, whatever the file calls their group."""
-        particles: Particle_Container = self._child("particles")
-        return particles
+    if TYPE_CHECKING:
+        meshes: Mesh_Container
+        particles: Particle_Container
+    else:
+        meshes = property(_native.Attributable._meshes, doc="The meshes, whatever the file calls them.")
+        particles = property(
+            _native.Attributable._particles, doc="The species, whatever the file calls them."
+        )
 
     @property
     def closed(self) -> bool:

@@ -154,14 +154,14 @@ class Patch_Record(_Record[Patch_Record_Component], Patch_Record_Component):
     __slots__ = ()
 
 
-_GEOMETRIES = dict(Geometry.__members__)
-
-
 class Mesh(_TimedRecord[Mesh_Record_Component], Mesh_Record_Component):
     """A field on a grid. Its lists are as stored, whatever `data_order` says."""
 
     __slots__ = ()
 
+    geometry: Property[Geometry, Geometry | str] = Property(
+        "geometry", dict(Geometry.__members__), "The coordinate system."
+    )
     geometry_string: Property[str, str] = Property("geometry", "text", "The coordinate system, as stored.")
     geometry_parameters: Property[str, str] = Property(
         "geometryParameters", "text", "Details of the geometry, such as `m=2;imag=+`."
@@ -177,17 +177,6 @@ class Mesh(_TimedRecord[Mesh_Record_Component], Mesh_Record_Component):
     grid_unit_SI: Property[float, float] = Property(
         "gridUnitSI", "number", "The factor from the spacing and the offset to SI."
     )
-
-    @property
-    def geometry(self) -> Geometry:
-        """The coordinate system."""
-        return _GEOMETRIES.get(self.geometry_string, Geometry.other)
-
-    @geometry.setter
-    def geometry(self, geometry: Geometry | str) -> None:
-        name = geometry if isinstance(geometry, str) else geometry._name_
-        is_legal = name in _GEOMETRIES or name.startswith("other:")
-        self.geometry_string = name if is_legal else f"other:{name}"
 
     @property
     def grid_unit_dimension(self) -> list[list[float]]:

@@ -19,7 +19,17 @@ mod property;
 mod query;
 mod series;
 
+use std::ffi::OsString;
+use std::process::ExitCode;
+
 use pyo3::prelude::*;
+
+/// Runs the `openpmd` command, and gives its exit status.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    let status = py.detach(|| openpmd::command::main(arguments));
+    (0..u8::MAX).find(|&number| ExitCode::from(number) == status).unwrap_or(u8::MAX)
+}
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -42,6 +52,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<property::Property>()?;
     module.add_class::<series::Owner>()?;
     module.add_class::<series::Stream>()?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(object::register_classes, module)?)?;
     module.add_function(wrap_pyfunction!(chunks::merge_chunks, module)?)?;
     module.add_function(wrap_pyfunction!(series::merge_json, module)?)

@@ -114,6 +114,14 @@ impl Attributable {
         wrap(py, self.opened(py)?.child(key).or_raise()?)
     }
 
+    fn _meshes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self._child(py, "meshes")
+    }
+
+    fn _particles<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self._child(py, "particles")
+    }
+
     fn _keys(&self, py: Python<'_>) -> PyResult<Vec<String>> {
         self.opened(py)?.keys().or_raise()
     }

@@ -1,17 +1,18 @@
 //! The attributes of the standard, as properties.
 
 use openpmd::{Attribute, Error};
-use pyo3::IntoPyObjectExt;
+use openpmd_compat::floats;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::{IntoPyObjectExt, intern};
+use smallvec::SmallVec;
 
 use crate::attributes::to_python;
 use crate::errors::Raise;
 use crate::object::Attributable;
 
 /// How an attribute shows, whatever its stored type.
-#[derive(Clone, Copy)]
 enum Form {
     Number,
     Numbers,
@@ -20,6 +21,8 @@ enum Form {
     Bits,
     /// Seven numbers, of which a dict sets some.
     Unit,
+    /// A member of an enumeration, from this dict by its name. Any other name is `other`, or begins with `other:`.
+    Choice(Py<PyDict>),
 }
 
 /// A property that reads and sets one attribute.
@@ -34,8 +37,11 @@ pub(crate) struct Property {
 #[pymethods]
 impl Property {
     #[new]
-    fn new(name: String, form: &str, doc: String) -> PyResult<Self> {
-        let form = match form {
+    fn new(name: String, form: &Bound<'_, PyAny>, doc: String) -> PyResult<Self> {
+        if let Ok(members) = form.cast::<PyDict>() {
+            return Ok(Self { name, form: Form::Choice(members.clone().unbind()), doc });
+        }
+        let form = match form.extract()? {
             "number" => Form::Number,
             "numbers" => Form::Numbers,
             "text" => Form::Text,
@@ -57,30 +63,52 @@ impl Property {
         let value = object.get().opened(py)?.attribute(name).or_raise()?;
         let formed = match form {
             Form::Number => value.number::<f64>().map(|number| number.into_bound_py_any(py)),
-            Form::Numbers | Form::Unit => value.numbers::<f64>().map(|all| all.into_bound_py_any(py)),
+            Form::Numbers | Form::Unit => floats(&value).map(|all| all.into_bound_py_any(py)),
             Form::Text => value.text().map(|text| text.into_bound_py_any(py)),
             Form::Texts => value.texts().map(|texts| texts.into_bound_py_any(py)),
+            Form::Choice(members) => value.text().map(|text| {
+                let members = members.bind(py);
+                members.get_item(text)?.map_or_else(|| members.as_any().get_item("other"), Ok)
+            }),
             Form::Bits => None,
         };
         formed.unwrap_or_else(|| to_python(py, &value))
     }
 
     fn __set__(&self, object: &Bound<'_, Attributable>, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let handle = &object.get().handle;
-        let numbers = || value.try_iter()?.map(|item| item?.extract()).collect::<PyResult<Vec<f64>>>();
-        let value: Attribute = match self.form {
+        let (py, handle) = (object.py(), &object.get().handle);
+        let numbers = || -> PyResult<SmallVec<[f64; 7]>> {
+            match value.cast::<PyList>() {
+                Ok(list) => list.iter().map(|item| item.extract()).collect(),
+                Err(_) => value.try_iter()?.map(|item| item?.extract()).collect(),
+            }
+        };
+        let value: Attribute = match &self.form {
             Form::Number => value.extract::<f64>()?.into(),
-            Form::Numbers => numbers()?.into(),
+            Form::Numbers => numbers()?[..].into(),
             Form::Text => value.cast::<PyString>()?.to_str()?.into(),
             Form::Texts => value.extract::<Vec<String>>()?.into(),
             Form::Bits => value.extract::<u32>()?.into(),
+            Form::Choice(members) => match value.cast::<PyString>() {
+                Ok(name) if members.bind(py).contains(name)? || name.to_str()?.starts_with("other:") => {
+                    name.to_str()?.into()
+                }
+                Ok(name) => format!("other:{name}").into(),
+                Err(_) => value.getattr(intern!(py, "_name_"))?.extract::<String>()?.into(),
+            },
             Form::Unit => {
                 if let Ok(powers) = value.cast::<PyDict>() {
-                    let powers = powers.iter().map(|(base, power)| Ok((base.extract()?, power.extract()?)));
-                    return handle.set_unit_powers(powers.collect::<PyResult<Vec<_>>>()?).or_raise();
+                    // A member's own `__index__` is a function in Python, and slow.
+                    let position = |base: Bound<'_, PyAny>| {
+                        base.getattr(intern!(py, "_value_")).unwrap_or(base).extract::<usize>()
+                    };
+                    let powers = powers.iter().map(|(base, power)| Ok((position(base)?, power.extract()?)));
+                    return handle
+                        .set_unit_powers(powers.collect::<PyResult<SmallVec<[_; 7]>>>()?)
+                        .or_raise();
                 }
                 let wrong = |_| Error::invalid_attribute(handle, &self.name, "has 7 powers");
-                <[f64; 7]>::try_from(numbers()?).map_err(wrong).or_raise()?.into()
+                <[f64; 7]>::try_from(&numbers()?[..]).map_err(wrong).or_raise()?.into()
             }
         };
         handle.set_attribute(&self.name, value).or_raise()

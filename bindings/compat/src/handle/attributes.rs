@@ -90,7 +90,7 @@ impl Handle {
 
     /// Sets some powers of a record's `unitDimension`, each by its position, and keeps the others.
     pub fn set_unit_powers(&self, powers: impl IntoIterator<Item = (usize, f64)>) -> Result<()> {
-        let old = self.find_attribute(UNIT_DIMENSION)?.and_then(|old| old.numbers::<f64>()?.try_into().ok());
+        let old = self.find_attribute(UNIT_DIMENSION)?.and_then(|old| floats(&old)?.try_into().ok());
         let mut all = old.unwrap_or(Unit::NONE.0);
         for (position, power) in powers {
             let outside = || Error::invalid_attribute(self, UNIT_DIMENSION, "has 7 powers");
@@ -124,5 +124,13 @@ impl Handle {
                 )
             })
         })
+    }
+}
+
+/// As [`Attribute::numbers`], and much faster for the doubles that most lists of the standard hold.
+pub fn floats(value: &Attribute) -> Option<Vec<f64>> {
+    match value.raw()? {
+        (Datatype::F64, bytes) => Some(bytemuck::pod_collect_to_vec(bytes)),
+        _ => value.numbers(),
     }
 }

@@ -167,7 +167,10 @@ impl Tree {
             // Only a message needs the path.
             self.format.check_attribute(&self.path(id), name, &value)?;
         }
-        self.nodes[id].chosen.insert(name.to_owned().into(), value);
+        match self.nodes[id].chosen.get_mut(name) {
+            Some(old) => *old = value,
+            None => drop(self.nodes[id].chosen.insert(name.to_owned().into(), value)),
+        }
         Ok(())
     }
 

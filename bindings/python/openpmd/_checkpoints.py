@@ -22,12 +22,12 @@ def _encode(state: Any) -> bytes:
 
 
 class Checkpoint(Iteration):
-    """An open checkpoint. Closing it, as its `with` block does, commits it. If it is dropped, it is not stored."""
+    """An open checkpoint. Closing it, as its `with` block does, commits it. A dropped one is not stored."""
 
     __slots__ = ()
 
     def set_state(self, state: Any, rank_state: Any = None) -> None:
-        """Sets the state of the whole simulation, and this rank's own: `bytes`, or anything that JSON holds."""
+        """Sets the state of the whole simulation, and this rank's own: `bytes`, or what JSON holds."""
         self._set_checkpoint_state(_encode(state), _encode(rank_state))
 
 
@@ -68,7 +68,7 @@ class Restart:
     ) -> dict[str, NDArray[Any]]:
         """This rank's particles: its own on as many ranks as wrote them, and otherwise an even share.
 
-        With `axes` they are those in its `regions`, each of which has a range along each axis. That is collective.
+        With `axes` they are those in its `regions`, each with a range along each axis. That is collective.
         """
         if regions and axes is None:
             raise ValueError("regions need the names of their axes")
@@ -86,8 +86,8 @@ class Restart:
 class Checkpoints:
     """The checkpoints of a new run, in BP5 or HDF5 files named by a pattern with `%T`.
 
-    The last `keep` are kept. With `overlap`, a thread finishes each one while the simulation goes on, from copies of
-    at most that many bytes. Existing checkpoints are refused, unless `overwrite` is set.
+    The last `keep` are kept. With `overlap`, a thread finishes each one while the simulation goes on,
+    from copies of at most that many bytes. Existing checkpoints are refused, unless `overwrite` is set.
     """
 
     def __init__(
@@ -134,7 +134,7 @@ class Checkpoints:
         return checkpoint
 
     def wait(self) -> int | None:
-        """Waits until all that was committed is on the disk, and gives the number of the newest checkpoint."""
+        """Waits until all that was committed is on the disk, and gives the newest checkpoint's number."""
         return self._open.wait()
 
     def close(self) -> None:

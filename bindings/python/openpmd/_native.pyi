@@ -21,6 +21,32 @@ _Set = TypeVar("_Set")
 _Dims: TypeAlias = Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 _Path: TypeAlias = str | os.PathLike[str]
 
+__all__ = [
+    "Attributable",
+    "Batches",
+    "CheckpointSettings",
+    "Checkpoints",
+    "Component",
+    "Dataset",
+    "Dynamic_Memory_View",
+    "FILE_EXTENSIONS",
+    "Field",
+    "HAS_MPI",
+    "Hierarchy",
+    "Owner",
+    "Property",
+    "Query",
+    "Restart",
+    "SCALAR",
+    "Stream",
+    "WrittenChunkInfo",
+    "__version__",
+    "merge_chunks",
+    "merge_json",
+    "register_classes",
+    "run_command",
+]
+
 __version__: str
 FILE_EXTENSIONS: list[str]
 HAS_MPI: bool

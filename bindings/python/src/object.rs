@@ -110,16 +110,17 @@ impl Attributable {
         detached(py, || self.handle.flush(backend_config))
     }
 
-    fn _child<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Bound<'py, PyAny>> {
+    #[pyo3(name = "_child")]
+    fn child<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Bound<'py, PyAny>> {
         wrap(py, self.opened(py)?.child(key).or_raise()?)
     }
 
     fn _meshes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self._child(py, "meshes")
+        self.child(py, "meshes")
     }
 
     fn _particles<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self._child(py, "particles")
+        self.child(py, "particles")
     }
 
     fn _keys(&self, py: Python<'_>) -> PyResult<Vec<String>> {

@@ -1,9 +1,8 @@
 """Checkpoints and restarts."""
 
 import numpy as np
-import pytest
-
 import openpmd as io
+import pytest
 
 
 @pytest.mark.parametrize(("name", "overlap"), [("run_%T.bp5", 1 << 20), ("run_%T.h5", None)])

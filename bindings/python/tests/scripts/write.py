@@ -31,7 +31,7 @@ for index in (1, 2, 3):
     field["z"][0, :] = values[2]
     np.asarray(field["z"].store_chunk([1, 0], [2, 4]).current_buffer())[:] = values[:2]
     for axis in field:
-        field[axis].position = [0.0, 0.5]
+        field[axis].set_attribute("position", np.array([0.0, 0.5]))
     density = iteration.meshes["rho"][SCALAR]
     density.reset_dataset(io.Dataset(io.Datatype.FLOAT, [2], '{"resizable": true}'))
     density.store_chunk(np.array([1, 2], "f4"), [0], [2])

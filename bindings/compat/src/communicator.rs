@@ -25,6 +25,10 @@ pub unsafe fn communicator(fortran_handle: i32) -> Result<Arc<dyn Communicator>>
         if raw == ffi::RSMPI_COMM_NULL {
             return refuse("it is null");
         }
+        // Open MPI turns a number that it does not know into a handle that it turns back into -1.
+        if fortran_handle == -1 || ffi::RSMPI_Comm_c2f(raw) != fortran_handle {
+            return refuse("it is no Fortran handle of a communicator");
+        }
         ffi::MPI_Comm_test_inter(raw, &raw mut is_inter);
         if is_inter != 0 {
             return refuse("it is an intercommunicator");

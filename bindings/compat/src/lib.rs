@@ -2,7 +2,8 @@
 //!
 //! A [`Series`] owns the files, and finishes them when its last clone is dropped. Everything in it is a [`Handle`]:
 //! untyped, cheap to clone, and shared. When writing, looking a name up creates the object, with openPMD-api's
-//! default attributes. Loads and stores are done when they return; only a [`Span`] waits for a flush.
+//! default attributes. Loads and stores are done when they return; only a [`Span`] or a lent array
+//! waits for a flush.
 //!
 //! ```
 //! use openpmd::{Datatype, ndarray::arr1};

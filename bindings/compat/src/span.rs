@@ -7,6 +7,34 @@ use openpmd::backend::engine::{View, zeroed};
 use openpmd::backend::{Dims, volume};
 use openpmd::{Datatype, Error, Result};
 
+use crate::Strided;
+
+/// Values that are stored at the next flush.
+pub(crate) enum Pending {
+    Span(Span),
+    /// The caller's own array, with what keeps it alive.
+    Lent {
+        values: Strided<'static>,
+        _owner: Box<dyn Send>,
+    },
+}
+
+impl Pending {
+    pub(crate) fn view(&self) -> View<'_> {
+        match self {
+            Self::Span(span) => span.view(),
+            Self::Lent { values, .. } => values.view(),
+        }
+    }
+
+    pub(crate) fn extent(&self) -> &[usize] {
+        match self {
+            Self::Span(span) => span.extent(),
+            Self::Lent { values, .. } => values.extent(),
+        }
+    }
+}
+
 /// Zeroed memory for a box of values in C order, from [`Handle::store_span`](crate::Handle::store_span).
 ///
 /// The next flush, or closing the iteration, stores what it then holds. The memory stays valid, and in one place,

@@ -21,6 +21,7 @@ use self::held::Shelf;
 pub(crate) use self::tree::{Id, ROOT, State, Tree};
 use crate::Access;
 use crate::options::is_pattern;
+use crate::span::Pending;
 
 /// The iterations of a file-based series that write to their files at once. Each costs descriptors and buffers.
 const MAX_FILES: usize = 16;
@@ -227,7 +228,7 @@ impl Writing {
         self.has_values = true;
         if chunks.iter().any(|chunk| tree.nodes[chunk.id].has_spans) {
             // They have to follow the spans, which are not filled yet.
-            let copies = chunks.iter().map(|chunk| crate::Span::copy_of(&chunk.values));
+            let copies = chunks.iter().map(|chunk| crate::Span::copy_of(&chunk.values).map(Pending::Span));
             let copies: Vec<_> = copies.collect::<Result<_>>()?;
             chunks.iter().zip(copies).for_each(|(chunk, copy)| tree.add_span(chunk.id, chunk.offset, copy));
             return Ok(());
@@ -239,7 +240,7 @@ impl Writing {
         Ok(())
     }
 
-    pub(crate) fn store_span(&mut self, tree: &mut Tree, id: Id, offset: &[usize], span: crate::Span) {
+    pub(crate) fn store_span(&mut self, tree: &mut Tree, id: Id, offset: &[usize], span: Pending) {
         self.has_values = true;
         self.with_spans.insert(tree.index);
         tree.add_span(id, offset, span);
@@ -264,13 +265,15 @@ impl Writing {
         }
     }
 
+    /// Goes on after a failure, so that no array stays lent.
     pub(crate) fn flush(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
         while let Some(index) = self.with_spans.pop_first() {
             if let Some(tree) = self.open.get(&index).cloned() {
-                self.write_spans(&mut lock(&tree))?;
+                outcome = outcome.and(self.write_spans(&mut lock(&tree)));
             }
         }
-        Ok(())
+        outcome
     }
 
     /// Stores an iteration, or has it wait for the one file. One that is refused stays open if it can be mended.

@@ -10,6 +10,7 @@ use openpmd::{Datatype, Element, Error, Number, RecordComponent, Region, Result,
 
 use super::{Handle, Place};
 use crate::options::says_nothing;
+use crate::span::Pending;
 use crate::writing::Chunk;
 use crate::{Span, Strided};
 
@@ -41,6 +42,8 @@ pub enum Holes {
     Fill(Scalar),
     /// They are left as they are.
     Leave,
+    /// They are an error, unless the dataset has a fill value of its own.
+    Refuse,
 }
 
 impl Holes {
@@ -58,7 +61,7 @@ impl Holes {
                 Scalar::from_number(datatype, Number::Complex(f64::NAN, f64::NAN))
             }
             Self::Marked if datatype.is_float() => Scalar::from_number(datatype, Number::Real(f64::NAN)),
-            Self::Marked | Self::Leave => None,
+            Self::Marked | Self::Leave | Self::Refuse => None,
         })
     }
 }
@@ -165,8 +168,19 @@ impl Handle {
         tree.check_open()?;
         tree.check_box(id, datatype, offset, extent)?;
         let span = Span::new(datatype, extent)?;
-        writing.store_span(&mut tree, id, offset, span.clone());
+        writing.store_span(&mut tree, id, offset, Pending::Span(span.clone()));
         Ok(span)
+    }
+
+    /// Stores what an array holds at the next [`flush`](Self::flush), or when the iteration is closed. It is not read
+    /// before that, so it can still be filled. Then `owner` is dropped, while the series is locked.
+    pub fn store_lent(&self, offset: &[usize], values: Strided<'static>, owner: Box<dyn Send>) -> Result<()> {
+        let ((tree, id), mut writing) = (self.draft()?, self.shared.writing()?);
+        let mut tree = lock(tree);
+        tree.check_open()?;
+        tree.check_box(id, values.datatype(), offset, values.extent())?;
+        writing.store_span(&mut tree, id, offset, Pending::Lent { values, _owner: owner });
+        Ok(())
     }
 
     /// Stores one value of a 1-D component, as patches are written, in the component's type. For a joined one the

@@ -8,7 +8,8 @@ use openpmd::{Attribute, Attributes, Error, Format, RawId, RawIteration, Result}
 use super::array::{Array, Chunk};
 use super::draft::Draft;
 use super::held::{Held, Shelf};
-use crate::{Kind, Span};
+use crate::Kind;
+use crate::span::Pending;
 
 /// A node of a tree.
 pub(crate) type Id = usize;
@@ -35,7 +36,7 @@ pub(crate) struct Tree {
     /// Set while it is this iteration's turn.
     draft: Option<Draft>,
     held: Held,
-    spans: Vec<(Id, Dims, Span)>,
+    spans: Vec<(Id, Dims, Pending)>,
 }
 
 pub(crate) struct Node {
@@ -174,13 +175,13 @@ impl Tree {
         Ok(())
     }
 
-    pub(super) fn add_span(&mut self, id: Id, offset: &[usize], span: Span) {
+    pub(super) fn add_span(&mut self, id: Id, offset: &[usize], span: Pending) {
         self.note_chunk(id, offset, span.extent());
         self.nodes[id].has_spans = true;
         self.spans.push((id, offset.into(), span));
     }
 
-    pub(super) fn take_spans(&mut self) -> Vec<(Id, Dims, Span)> {
+    pub(super) fn take_spans(&mut self) -> Vec<(Id, Dims, Pending)> {
         self.spans.iter().for_each(|(id, ..)| self.nodes[*id].has_spans = false);
         std::mem::take(&mut self.spans)
     }

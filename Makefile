@@ -2,23 +2,33 @@
 VENV ?= target/venv
 CARGO_FLAGS ?= --locked
 FEATURES ?= hdf5,mpi
+# `make install` puts the libraries and headers for C and C++ there.
+PREFIX ?= /usr/local
+PROFILE ?= release
+INSTALL_BUILDS ?= --package openpmd-c
 
 REQUIREMENTS := tests/interop/requirements.txt
 BIN := $(VENV)/bin
 # Tests need no annotations; all other Python does.
 TYPED_PYTHON := $(shell find . -name '*.py' -not -path './target/*' -not -path './.*' -not -path './$(VENV)/*' \
 	-not -name 'test_*.py' -not -name conftest.py)
+TOOLS ?= target/tools
+CBINDGEN := $(TOOLS)/bin/cbindgen
+GENERATE_HEADER := $(CBINDGEN) --quiet --config bindings/c/cbindgen.toml --output bindings/c/include/openpmd.h bindings/c/src/lib.rs
+C_SOURCES := $(shell find bindings/c examples/native -name '*.c' -o -name '*.[ch]pp' -o -name check.h)
 
-.PHONY: system-packages test lint test-rust test-interop test-python
+.PHONY: install header system-packages test lint test-rust test-interop test-python
 .NOTPARALLEL:
 
 test: lint test-rust test-interop test-python
 
-lint: $(VENV)/installed system-packages
+lint: $(VENV)/installed $(CBINDGEN) system-packages
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets --features $(FEATURES) -- -D warnings
+	$(GENERATE_HEADER) --verify || { echo "the C header was out of date, and is generated anew"; false; }
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(if $(TYPED_PYTHON),$(BIN)/mypy --strict --ignore-missing-imports $(TYPED_PYTHON))
@@ -38,8 +48,19 @@ test-python: $(VENV)/installed system-packages
 	$(BIN)/python -m mypy.stubtest openpmd._native
 	$(BIN)/pytest -q -p no:cacheprovider bindings/python/tests
 
-# With Debian's tools, this installs what the features link with. Elsewhere, install HDF5, Open MPI and libclang yourself.
-SYSTEM_PACKAGES := libhdf5-dev pkg-config libopenmpi-dev openmpi-bin libclang-dev
+install:
+	cargo build $(CARGO_FLAGS) $(INSTALL_BUILDS) --profile $(PROFILE) --features '$(FEATURES)'
+	bindings/c/package/install.sh '$(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)' '$(FEATURES)' '$(PREFIX)' '$(DESTDIR)'
+
+header: $(CBINDGEN)
+	$(GENERATE_HEADER)
+
+# As a dependency it would change the features of crates that the library uses, and have them compiled twice.
+$(CBINDGEN):
+	CARGO_PROFILE_DEV_DEBUG=false cargo install --locked --debug --root $(TOOLS) cbindgen@0.29.2
+
+# With Debian's tools, this installs what the features link with and the tests run. Elsewhere, install them yourself.
+SYSTEM_PACKAGES := libhdf5-dev pkg-config libopenmpi-dev openmpi-bin libclang-dev cmake g++ gfortran
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 system-packages:
 	@! command -v apt-get >/dev/null || dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 \

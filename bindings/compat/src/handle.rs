@@ -13,7 +13,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 use openpmd::backend::engine::lock;
 use openpmd::{Error, Options, Result};
 
-pub use self::attributes::floats;
 pub use self::component::{Dataset, Holes};
 pub use self::lattice::merge_boxes;
 use crate::kind::{MESHES, PARTICLES, PATCHES};

@@ -36,7 +36,7 @@ mod writing;
 pub use openpmd;
 
 pub use self::communicator::communicator;
-pub use self::handle::{Dataset, Handle, Holes, floats, merge_boxes};
+pub use self::handle::{Dataset, Handle, Holes, merge_boxes};
 pub use self::kind::{Kind, SCALAR};
 pub use self::options::{FILE_EXTENSIONS, merge_options};
 pub use self::series::{Access, Series};

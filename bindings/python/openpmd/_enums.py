@@ -125,6 +125,11 @@ class Datatype(_Numbered):
         return _DTYPES[self]
 
 
+# Python 3.11 finds members through a descriptor, which takes longer than the calls that they are given to.
+for _kind in _Numbered.__subclasses__():
+    for _name, _member in _kind.__members__.items():
+        type.__setattr__(_kind, _name, _member)
+
 _DTYPES = {datatype: np.dtype(code) for datatype, code in zip(Datatype, "bBbhilqHILQfdgFDG?", strict=True)}
 
 

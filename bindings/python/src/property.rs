@@ -1,7 +1,6 @@
 //! The attributes of the standard, as properties.
 
-use openpmd::{Attribute, Error};
-use openpmd_compat::floats;
+use openpmd::{Attribute, Datatype, Error};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
@@ -63,7 +62,14 @@ impl Property {
         let value = object.get().opened(py)?.attribute(name).or_raise()?;
         let formed = match form {
             Form::Number => value.number::<f64>().map(|number| number.into_bound_py_any(py)),
-            Form::Numbers | Form::Unit => floats(&value).map(|all| all.into_bound_py_any(py)),
+            Form::Numbers | Form::Unit => match value.raw() {
+                // Straight from the bytes, as nearly all of these lists are stored.
+                Some((Datatype::F64, bytes)) => {
+                    let all = bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
+                    Some(PyList::new(py, all).map(Bound::into_any))
+                }
+                _ => value.numbers::<f64>().map(|all| all.into_bound_py_any(py)),
+            },
             Form::Text => value.text().map(|text| text.into_bound_py_any(py)),
             Form::Texts => value.texts().map(|texts| texts.into_bound_py_any(py)),
             Form::Choice(members) => value.text().map(|text| {

@@ -128,7 +128,7 @@ impl Handle {
 }
 
 /// As [`Attribute::numbers`], and much faster for the doubles that most lists of the standard hold.
-pub fn floats(value: &Attribute) -> Option<Vec<f64>> {
+fn floats(value: &Attribute) -> Option<Vec<f64>> {
     match value.raw()? {
         (Datatype::F64, bytes) => Some(bytemuck::pod_collect_to_vec(bytes)),
         _ => value.numbers(),

@@ -1,4 +1,4 @@
-//! Times composites of a three-level field, and cuts through a sparse 4096³ level. `compare.py` runs it beside NumPy.
+//! Times composites of a three-level field, and cuts through a sparse 4096³ level. `beside_numpy.py` runs it.
 //!
 //! `cargo bench --bench composite -- FOLDER` leaves its two series in that folder.
 

@@ -5,6 +5,7 @@
 //! the newest whole one, whose `rows` are then dealt out to the ranks.
 
 mod folder;
+mod owners;
 mod ranks;
 mod regions;
 mod restart;

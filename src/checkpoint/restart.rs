@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::owners::Owners;
 use super::ranks::Ranks;
 use super::stored::{Column, Group, Stores};
 use super::{RowShare, regions, state};
@@ -22,9 +23,15 @@ pub struct Restart {
     iteration: Iteration,
     ranks: Ranks,
     group: Group,
-    /// What this rank stored in each component; none on another number of ranks.
-    own: Option<Arc<BTreeMap<String, Vec<Region>>>>,
+    /// None on another number of ranks.
+    own: Option<Arc<Own>>,
     skipped: Vec<Skipped>,
+}
+
+/// What this rank stored in each component, by the path within the iteration.
+struct Own {
+    boxes: BTreeMap<String, Vec<Region>>,
+    owners: Owners,
 }
 
 deref_to!(Restart, iteration: Iteration);
@@ -33,8 +40,9 @@ impl Restart {
     /// Collective.
     pub(super) fn new(ranks: Ranks, iteration: Iteration, skipped: Vec<Skipped>) -> Result<Self> {
         let group = ranks.agree(Group::open(&iteration))?;
-        let own =
-            (group.writers() == ranks.size()).then(|| own_boxes(&ranks, &group).map(Arc::new)).transpose()?;
+        let own = (group.writers() == ranks.size())
+            .then(|| Own::read(&ranks, &group, &iteration).map(Arc::new))
+            .transpose()?;
         Ok(Self { iteration, ranks, group, own, skipped })
     }
 
@@ -89,7 +97,8 @@ impl Restart {
     }
 
     /// This rank's particles of a species. On as many ranks as wrote them, those are its own, in their order. On
-    /// another number they are [split evenly](ParticleSpecies::split_rows).
+    /// another number they are [split evenly](ParticleSpecies::split_rows). A row that was stored more than once is
+    /// given once, to the lowest rank that stored it.
     pub fn rows(&self, species: &str) -> Result<RowShare> {
         let species = self.species(species)?;
         let rows = match self.own_rows(&species)? {
@@ -123,31 +132,34 @@ impl Restart {
     /// constant, the cells are [split evenly](RecordComponent::split_chunks).
     pub fn boxes(&self, path: &str) -> Result<Vec<Region>> {
         let component = self.component(path)?;
-        match self.own_boxes(&component) {
-            Some(boxes) => Ok(boxes.into()),
+        match self.own_part(&component) {
+            Some((own, path)) => Ok(own.boxes.get(path).cloned().unwrap_or_default()),
             None => component.split_chunks(self.ranks.rank(), self.ranks.size()),
         }
     }
 
-    fn own_boxes(&self, component: &RecordComponent) -> Option<&[Region]> {
-        let own = self.own.as_ref().filter(|_| component.constant().is_none())?;
-        let path = component.path().strip_prefix(self.path())?.trim_start_matches('/');
-        Some(own.get(path).map_or(&[], Vec::as_slice))
+    /// What this rank stored, and the component's name there. None if that says nothing about the component.
+    fn own_part<'a>(&self, component: &'a RecordComponent) -> Option<(&Own, &'a str)> {
+        let own = self.own.as_deref().filter(|_| component.constant().is_none())?;
+        Some((own, within(self, component.path())?))
     }
 
-    /// The records line up, so the first that is stored tells.
+    /// The records line up, so the first that has all rows tells, or else the one with the most.
     fn own_rows(&self, species: &ParticleSpecies) -> Result<Option<Vec<Range<usize>>>> {
+        let mut best: Option<(usize, Vec<Range<usize>>)> = None;
         for name in species.record_names()? {
-            if let Some(boxes) =
-                species.record(&name)?.components()?.iter().find_map(|one| self.own_boxes(one))
-            {
-                // Rows that are arrays may have been stored in several parts.
-                let starts_rows = |region: &&Region| region.offset().iter().skip(1).all(|&start| start == 0);
-                let rows = boxes.iter().filter(starts_rows).filter_map(|region| region.ranges().next());
-                return Ok(Some(rows.collect()));
+            for component in species.record(&name)?.components()? {
+                let Some((own, path)) = self.own_part(&component) else { continue };
+                let (total, rows) = own.owners.of(path);
+                if component.shape().first() == Some(&total) {
+                    return Ok(Some(rows));
+                }
+                if best.as_ref().is_none_or(|(most, _)| total > *most) {
+                    best = Some((total, rows));
+                }
             }
         }
-        Ok(None)
+        Ok(best.map(|(_, rows)| rows))
     }
 
     fn own_rank(&self) -> Result<usize> {
@@ -172,6 +184,20 @@ impl fmt::Debug for Restart {
             .field("index", &self.index())
             .field("skipped", &self.skipped)
             .finish_non_exhaustive()
+    }
+}
+
+fn within<'a>(iteration: &Iteration, path: &'a str) -> Option<&'a str> {
+    Some(path.strip_prefix(iteration.path())?.trim_start_matches('/'))
+}
+
+impl Own {
+    /// Collective.
+    fn read(ranks: &Ranks, group: &Group, iteration: &Iteration) -> Result<Self> {
+        let (boxes, particles) = (own_boxes(ranks, group)?, ranks.agree(iteration.particles_group())?);
+        let particles = particles.as_ref().and_then(|group| within(iteration, group.path()));
+        let columns = boxes.iter().filter(|(path, _)| particles.is_some_and(|group| path.starts_with(group)));
+        Ok(Self { owners: Owners::agree(ranks, columns)?, boxes })
     }
 }
 

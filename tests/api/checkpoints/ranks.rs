@@ -100,6 +100,31 @@ fn each_rank_gets_its_own_back_or_an_even_share() -> Outcome {
 }
 
 #[test]
+fn rows_that_were_stored_twice_come_back_once() -> Outcome {
+    let stores: [&[Range<u64>]; 2] = [&[2..6, 3..4, 0..3], &[8..9, 5..10]];
+    in_each_format(|place| {
+        let outcomes = ThreadCommunicator::run(2, |all| {
+            let checkpoints = place.shared(&all).create()?;
+            let checkpoint = checkpoints.begin(7, 0.0, 1.0)?;
+            let ions = checkpoint.species("ions")?;
+            // This one comes first, and has few of the rows.
+            ions.component::<u64>("flag", [10])?.store_chunk([all.rank()], &[1])?;
+            for rows in stores[all.rank()] {
+                let ids: Vec<u64> = rows.clone().collect();
+                ions.component::<u64>("id", [10])?.store_chunk([rows.start as usize], &ids)?;
+            }
+            checkpoint.commit(&(), &())?;
+            checkpoints.close()
+        });
+        outcomes.into_iter().collect::<Result<()>>()?;
+        let ids =
+            |restart: &Restart, _| Ok(restart.rows("ions")?.load("id")?.into_iter().collect::<Vec<u64>>());
+        assert_eq!(on_ranks(place, 2, ids)?, [&[2, 3, 4, 5, 0, 1][..], &[8, 6, 7, 9]]);
+        Ok(())
+    })
+}
+
+#[test]
 fn each_particle_falls_to_one_region() -> Outcome {
     const NAN: f64 = f64::NAN;
     // Rank 1 has no region, and the last of rank 3 lies over one of rank 2.

@@ -7,18 +7,19 @@ use std::sync::Arc;
 use openpmd_core::engine::{self, Buffer, Plan, View, ViewMut, lock};
 use openpmd_core::{Block, Dataset, MAX_DEPTH};
 
-use crate::standard::names;
+use crate::standard::{LevelName, names};
 use crate::write::draft::{Array, Completion, Draft, ITERATION, Id, Store};
 use crate::{
-    Attributes, Error, Iteration, IterationWriter, Object, ParticleQuery, RecordComponent, Region, Result,
-    Series, SeriesWriter,
+    Attributes, Coverage, Error, Iteration, IterationWriter, Object, ParticleQuery, RecordComponent, Region,
+    Result, Series, SeriesWriter,
 };
 
 /// Larger chunks are copied in slabs of this size, each of which becomes a chunk.
 const MAX_CHUNK_BYTES: usize = 64 << 20;
 
 /// Copies a series in bounded memory. Holes, constants, attributes and their types stay as they are, and so do
-/// objects in an iteration that the standard does not know. Nothing is added.
+/// objects in an iteration that the standard does not know. Nothing is added, but for a mark on
+/// refinement levels whose boxes are not [exact](RecordComponent::coverage).
 ///
 /// ```
 /// # use openpmd::*;
@@ -125,8 +126,10 @@ impl<'a> Conversion<'a> {
     /// Finds what is wrong with the request before anything is written.
     fn check(&self, target: &SeriesWriter) -> Result<()> {
         let real = |path: &Path| path.canonicalize().ok();
-        let replaced: std::collections::HashSet<_> =
-            lock(&target.output).replaced.iter().filter_map(|path| real(path)).collect();
+        // A single file that is resumed may lose iterations without being replaced.
+        let location = target.location();
+        let replaced: HashSet<_> =
+            lock(&target.output).replaced.iter().chain([&location]).filter_map(|path| real(path)).collect();
         if let Some(file) =
             self.source.files().find(|file| real(file).is_some_and(|file| replaced.contains(&file)))
         {
@@ -228,12 +231,21 @@ fn copy_children(
 fn copy_component(draft: &mut Draft, id: Id, source: &RecordComponent) -> Result<()> {
     // The draft writes these for a constant. Beside real data they are left over from an earlier step.
     draft.objects[id].attributes.retain(|name, _| !matches!(&**name, names::VALUE | names::SHAPE));
+    if source.coverage() != Coverage::Exact && is_in_finer_level(source.path()) {
+        // The copy's boxes would vouch for the zeros around the fine data.
+        draft.objects[id].attributes.insert(names::BOXES_ARE_UPPER_BOUND.into(), 1u8.into());
+    }
     let array = match source.constant() {
         Some(value) => Array::constant(value, source.shape()),
         None => Array::new(source.datatype(), source.shape()),
     };
     draft.declare(id, None, array)?;
     source.node.dataset()?.map_or(Ok(()), |dataset| copy_values(draft, id, &dataset, source))
+}
+
+/// Whether this is a scalar mesh such as `rho_lvl1`, or a component of one such as `E_lvl1`. Patches have no gaps.
+fn is_in_finer_level(path: &str) -> bool {
+    path.rsplit('/').take(2).map(LevelName::parse).any(|name| name.level > 0 && name.patch.is_none())
 }
 
 fn copy_values(draft: &mut Draft, id: Id, dataset: &Dataset, source: &RecordComponent) -> Result<()> {

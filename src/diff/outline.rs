@@ -88,7 +88,9 @@ impl Outline {
         }
         let (mut entry, count) = (Entry::of_group(object), self.entries.len());
         if object.is_component()? {
-            entry.attributes.retain(|name, _| !matches!(&**name, names::VALUE | names::SHAPE));
+            entry.attributes.retain(|name, _| {
+                !matches!(&**name, names::VALUE | names::SHAPE | names::BOXES_ARE_UPPER_BOUND)
+            });
             entry.array = Some(object.clone());
         } else {
             self.add_children(&path, object)?;

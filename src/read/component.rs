@@ -130,9 +130,12 @@ impl RecordComponent {
     }
 
     /// Whether [`available_chunks`](Self::available_chunks) holds just the written cells. HDF5 files from other
-    /// programs tell only which space was allocated.
+    /// programs tell only which space was allocated, and a [copy](crate::Conversion) of their refinement levels says so.
     pub fn coverage(&self) -> Coverage {
         match &self.content {
+            Content::Stored(_) if self.attributes().contains_key(names::BOXES_ARE_UPPER_BOUND) => {
+                Coverage::UpperBound
+            }
             Content::Stored(dataset) => dataset.coverage(),
             Content::Constant(..) => Coverage::Exact,
         }

@@ -63,6 +63,8 @@ pub(crate) const NUM_PARTICLES_OFFSET: &str = "numParticlesOffset";
 pub(crate) const WRITER_RANK: &str = "writer/rank";
 /// Ours: how many of the last axes of a mesh component belong to its elements, and not to the grid.
 pub(crate) const ELEMENT_AXES: &str = "elementAxes";
+/// Ours: on a component whose boxes were copied from a file that tells only which space was allocated.
+pub(crate) const BOXES_ARE_UPPER_BOUND: &str = "boxesAreUpperBound";
 
 fn require(condition: bool, name: &str, reason: &'static str) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::IllegalName { name: name.into(), reason }) }

@@ -209,6 +209,24 @@ fn the_boxes_of_warpx_hdf5_have_to_be_given() -> Outcome {
     Ok(())
 }
 
+#[cfg(feature = "hdf5")]
+#[test]
+fn a_copy_of_warpx_hdf5_knows_its_boxes_no_better() -> Outcome {
+    let original = Series::open(crate::in_project("tests/interop/recorded/refined/three_levels.h5"))?;
+    let (known, folder) = (recorded("three_levels.bp5")?.hierarchy("E/y")?, tempfile::tempdir()?);
+    let mut copy = original.clone();
+    for name in ["copy_%T.bp5", "copy.h5", "copy.bp4"] {
+        openpmd::Conversion::new(&copy).write_to(Series::create(folder.path().join(name))?)?;
+        copy = Series::open(folder.path().join(name))?;
+        assert!(openpmd::Comparison::new(&original, &copy).differences()?.is_empty());
+        let vague = copy.iteration(160)?.hierarchy("E/y")?;
+        assert_fails(vague.composite(1, Prolongation::Repeat), "does not record which cells were written");
+        let given = vague.with_boxes(1, known.level(1)?.boxes()?)?.composite(1, Prolongation::Repeat)?;
+        assert_eq!(given.load::<f64>()?, known.composite(1, Prolongation::Repeat)?.load::<f64>()?);
+    }
+    Ok(())
+}
+
 #[test]
 fn a_level_that_warpx_wrote_completely_is_not_trusted() -> Outcome {
     let folder = tempfile::tempdir()?;

@@ -158,8 +158,8 @@ impl Level {
         let is_vague = |source: &Source| !source.is_patch && source.component.coverage() != Coverage::Exact;
         if sources.iter().any(is_vague) {
             level.boxes = Boxes::Unknown(
-                "this HDF5 file does not record which cells were written, and the zeros around the boxes look \
-                 like fine data",
+                "this HDF5 file, or the one that it was converted from, does not record which cells were written, \
+                 and the zeros around the boxes look like fine data",
             );
         } else if is_from_warpx && level.missing_in(&Region::whole(&level.shape()))?.is_empty() {
             level.boxes = Boxes::Unknown(

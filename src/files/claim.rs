@@ -3,10 +3,10 @@
 //! While a series has writers, a hidden file lies beside it, in which they lock single bytes. That tells a live
 //! writer from a dead one, whose locks the system has released.
 
-use std::fs::File;
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use openpmd_core::disk::hidden_name;
@@ -35,8 +35,10 @@ pub(crate) enum Company {
 
 /// One writer's right to a series.
 pub(crate) struct Claim {
-    /// None if the folder cannot be written to, where a single file may still be appended to.
+    /// None if the lock file cannot be made or written to. A single file may still be appended to then.
     file: Option<File>,
+    /// Another user's lock file, open only to read, with locks that keep all other writers out.
+    barrier: Option<File>,
     path: PathBuf,
     series: PathBuf,
     pattern: Option<Pattern>,
@@ -47,6 +49,8 @@ pub(crate) struct Claim {
 enum Hold {
     Alone,
     AloneWhenFree,
+    /// Takes nothing.
+    AskIfAlone,
     Shared,
     Released,
 }
@@ -68,7 +72,7 @@ impl Claim {
         if alone == Answer::Refused && company == Company::Nobody
             || company != Company::Nobody && claim.lock(PRESENCE, Hold::Shared) == Answer::Refused
         {
-            return Err(Error::invalid_use(series.display(), "another writer has it open"));
+            return Err(claim.refusal());
         }
         // Without locks, only the caller's word tells that nobody else is at work.
         claim.recover(alone == Answer::Granted || company == Company::Nobody)?;
@@ -101,7 +105,7 @@ impl Claim {
             }
             claim.enter_gate()?;
             if claim.lock(PRESENCE, Hold::Alone) == Answer::Refused {
-                return Err(Error::invalid_use(claim.series.display(), "another writer has it open"));
+                return Err(claim.refusal());
             }
             if mode == RepairMode::Apply {
                 claim.recover(false)?;
@@ -118,24 +122,67 @@ impl Claim {
     fn unlocked(series: &Path, context: &Context) -> Result<Self> {
         let pattern = Pattern::parse(series)?;
         let path = hidden_name(&pattern.as_ref().map_or(series.into(), Pattern::unpadded), ENDING);
-        Ok(Self { file: None, path, series: series.into(), pattern, context: context.clone() })
+        Ok(Self { file: None, barrier: None, path, series: series.into(), pattern, context: context.clone() })
+    }
+
+    fn refusal(&self) -> Error {
+        Error::invalid_use(self.series.display(), "another writer has it open")
     }
 
     fn enter_gate(&mut self) -> Result<()> {
         loop {
             let file = match self.context.disk().open_or_create(&self.path) {
-                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => return Ok(()),
+                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => {
+                    if self.bar_others()? {
+                        return Ok(());
+                    }
+                    continue;
+                }
                 opened => opened?,
             };
             let metadata = file.metadata().at(&self.path)?;
+            self.open_to_other_users(&file, &metadata);
             self.file = Some(file);
             // The last writer to leave removes the file, possibly while this one waits.
-            if self.lock(GATE, Hold::AloneWhenFree) != Answer::Granted
-                || self.path.metadata().is_ok_and(|now| now.ino() == metadata.ino())
-            {
+            if self.lock(GATE, Hold::AloneWhenFree) != Answer::Granted || self.is_current(&metadata) {
                 return Ok(());
             }
         }
+    }
+
+    fn is_current(&self, lock_file: &Metadata) -> bool {
+        self.path.metadata().is_ok_and(|now| now.ino() == lock_file.ino())
+    }
+
+    /// Whoever may write to the folder has to be able to lock, whatever the umask of the first writer.
+    fn open_to_other_users(&self, file: &File, metadata: &Metadata) {
+        let is_shared = |folder: &Path| folder.metadata().is_ok_and(|folder| folder.mode() & 0o022 != 0);
+        // A link of that name must not open up some other file.
+        let is_plain = metadata.len() == 0 && metadata.nlink() == 1 && !self.path.is_symlink();
+        if is_plain && self.path.parent().is_some_and(is_shared) {
+            // Only its owner can, and the others manage without.
+            let _ = file.set_permissions(Permissions::from_mode(0o666));
+        }
+    }
+
+    /// Does without writing to the lock file. Shared locks are all that is left then, and with those a writer can
+    /// only be alone. False if the file was removed meanwhile.
+    fn bar_others(&mut self) -> Result<bool> {
+        if !self.path.exists() {
+            return Ok(true);
+        }
+        let file = match File::open(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            opened => opened.at(&self.path)?,
+        };
+        if request(&file, PRESENCE, 0, Hold::Shared) == Answer::Refused
+            || request(&file, PRESENCE, 1, Hold::AskIfAlone) == Answer::Refused
+        {
+            return Err(self.refusal());
+        }
+        let metadata = file.metadata().at(&self.path)?;
+        self.barrier = self.is_current(&metadata).then_some(file);
+        Ok(self.barrier.is_some())
     }
 
     /// Completes the swaps of dead writers, and then removes their partial files if nobody else can have any.
@@ -195,32 +242,38 @@ impl Claim {
         self.lock_range(byte, 1, hold)
     }
 
-    /// These locks belong to the open file, so they also keep apart two writers in one process.
     fn lock_range(&self, start: i64, length: i64, hold: Hold) -> Answer {
-        let Some(file) = &self.file else { return Answer::Unknown };
-        let (command, kind) = match hold {
-            Hold::Alone => (libc::F_OFD_SETLK, libc::F_WRLCK),
-            Hold::AloneWhenFree => (libc::F_OFD_SETLKW, libc::F_WRLCK),
-            Hold::Shared => (libc::F_OFD_SETLK, libc::F_RDLCK),
-            Hold::Released => (libc::F_OFD_SETLK, libc::F_UNLCK),
-        };
-        let range = libc::flock {
-            l_type: kind as _,
-            l_whence: libc::SEEK_SET as _,
-            l_start: start,
-            l_len: length,
-            l_pid: 0,
-        };
-        // SAFETY: these commands only read the `flock`, which outlives the call, and `file` keeps the descriptor open.
-        while unsafe { libc::fcntl(file.as_raw_fd(), command, &raw const range) } != 0 {
-            match io::Error::last_os_error().kind() {
-                ErrorKind::Interrupted => {}
-                ErrorKind::WouldBlock | ErrorKind::PermissionDenied => return Answer::Refused,
-                _ => return Answer::Unknown,
-            }
-        }
-        Answer::Granted
+        self.file.as_ref().map_or(Answer::Unknown, |file| request(file, start, length, hold))
     }
+}
+
+/// These locks belong to the open file, so they also keep apart two writers in one process. A length of 0 means all
+/// bytes from `start` on.
+fn request(file: &File, start: i64, length: i64, hold: Hold) -> Answer {
+    let (command, kind) = match hold {
+        Hold::Alone => (libc::F_OFD_SETLK, libc::F_WRLCK),
+        Hold::AloneWhenFree => (libc::F_OFD_SETLKW, libc::F_WRLCK),
+        Hold::AskIfAlone => (libc::F_OFD_GETLK, libc::F_WRLCK),
+        Hold::Shared => (libc::F_OFD_SETLK, libc::F_RDLCK),
+        Hold::Released => (libc::F_OFD_SETLK, libc::F_UNLCK),
+    };
+    let mut range = libc::flock {
+        l_type: kind as _,
+        l_whence: libc::SEEK_SET as _,
+        l_start: start,
+        l_len: length,
+        l_pid: 0,
+    };
+    // SAFETY: these commands touch only the `flock`, which outlives the call, and `file` keeps the descriptor open.
+    while unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut range) } != 0 {
+        match io::Error::last_os_error().kind() {
+            ErrorKind::Interrupted => {}
+            ErrorKind::WouldBlock | ErrorKind::PermissionDenied => return Answer::Refused,
+            _ => return Answer::Unknown,
+        }
+    }
+    let is_in_the_way = matches!(hold, Hold::AskIfAlone) && i32::from(range.l_type) != libc::F_UNLCK;
+    if is_in_the_way { Answer::Refused } else { Answer::Granted }
 }
 
 /// Numbers beyond the longest file wrap around.
@@ -234,7 +287,9 @@ impl Drop for Claim {
         if self.file.is_some() && self.lock(PRESENCE, Hold::Alone) != Answer::Refused {
             publish::discard(self.context.disk(), &self.path);
         }
-        // Closing is not enough while a forked child holds the descriptor. A length of 0 means all.
-        self.lock_range(0, 0, Hold::Released);
+        // Closing is not enough while a forked child holds the descriptor.
+        for file in self.file.iter().chain(&self.barrier) {
+            request(file, 0, 0, Hold::Released);
+        }
     }
 }

@@ -32,6 +32,10 @@ pub(crate) struct Writing {
     options: Options,
     /// The first of the iterations that give way to new ones.
     pub(crate) resumed: Option<u64>,
+    /// Whether there is a file that the series takes the place of.
+    overwrites: bool,
+    /// Whether it does so, or drops the abandoned iterations, even if it stores none of its own.
+    may_end_empty: bool,
     is_parallel: bool,
     process: u32,
     output: Option<SeriesWriter>,
@@ -60,6 +64,8 @@ impl Writing {
         let (earlier, stored, open, turns, waiting, with_spans, dataset_options) = Default::default();
         Self {
             shelf: Shelf::new(path.parent().unwrap_or(Path::new(".")).into()),
+            overwrites: access.creates() && path.exists(),
+            may_end_empty: true,
             path,
             access,
             options,
@@ -306,6 +312,7 @@ impl Writing {
     }
 
     fn remove(&mut self, tree: &mut Tree) {
+        self.may_end_empty &= tree.state == State::Stored;
         tree.end_turn();
         self.open.remove(&tree.index);
         for set in [&mut self.turns, &mut self.waiting, &mut self.with_spans] {
@@ -345,6 +352,10 @@ impl Writing {
             }
         }
         let Some(output) = self.output.take() else { return outcome };
+        if !self.may_end_empty && self.stored.is_empty() && (self.overwrites || self.resumed.is_some()) {
+            // Dropping the output leaves the old series as it is.
+            return outcome;
+        }
         outcome.and(output.store_late_attributes()).and(output.close())
     }
 
@@ -353,10 +364,7 @@ impl Writing {
         if self.checkpoint.is_some() {
             self.open.clear();
         }
-        let has_old = || self.opened().is_some_and(|output| openpmd::Series::open(output.location()).is_ok());
-        if self.access.creates() && self.stored.is_empty() && self.open.is_empty() && has_old() {
-            self.output = None;
-        }
+        self.may_end_empty = false;
         self.close()
     }
 

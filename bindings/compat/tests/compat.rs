@@ -155,6 +155,37 @@ fn create_replaces_only_what_it_writes() {
 }
 
 #[test]
+fn a_run_that_comes_to_nothing_removes_nothing() {
+    let endings: [fn(Series); 4] = [
+        drop,
+        |series| series.abandon().unwrap(),
+        |series| {
+            write(&series, 2, 0.0).abandon_iteration().unwrap();
+            series.close().unwrap();
+        },
+        |series| {
+            let species = series.iteration(2).unwrap().descend("particles/e").unwrap();
+            species.append_rows(&[("position/x", ArrayView1::from(&[1.0]).into())]).unwrap();
+            store(&declare(&series, 2, "particles/e/weighting", JOINED), 0, &[1.0, 2.0]);
+            assert!(series.close().is_err());
+        },
+    ];
+    each_series(|path| {
+        for index in [1, 2] {
+            write(&open(path, Access::Append), index, 1.0);
+        }
+        for end in endings {
+            end(open(path, Access::Create));
+            end(Series::resume(path, 2, "", None).unwrap());
+            ThreadCommunicator::run(2, |ranks| end(Series::resume(path, 0, "", Some(ranks)).unwrap()));
+            assert_eq!((indices(path), read(path, 2, "meshes/rho")), (vec![1, 2], vec![1.0]));
+        }
+        Series::resume(path, 2, "", None).unwrap().close().unwrap();
+        assert_eq!(indices(path), [1]);
+    });
+}
+
+#[test]
 fn stored_iterations_are_added_to_but_never_changed() {
     each_series(|path| {
         write(&open(path, Access::Append), 1, 1.0);

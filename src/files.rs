@@ -15,7 +15,7 @@ pub(crate) use claim::{Claim, Company};
 pub(crate) use discover::{Discovery, Found, RepairScope, SeriesFile, discover};
 pub(crate) use formats::{Formats, holds_checkpoints};
 pub(crate) use pattern::Pattern;
-pub(crate) use replace::{existing, replaceable};
+pub(crate) use replace::{abandoned, existing, replaceable};
 pub(crate) use swap::Swap;
 
 /// Something that looked like part of a series, and was left out so that the rest could be opened.

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use openpmd_core::{Backend, IoContext, Probe};
 
 use super::output::{Lease, Output, Single, State, Target, storage_attributes};
-use crate::files::{Claim, Company, Pattern, existing, publish, replaceable};
+use crate::files::{Claim, Company, Pattern, abandoned, existing, publish, replaceable};
 use crate::standard::names;
 use crate::{Attributes, Encoding, Error, Options, Result, Series, SeriesWriter};
 
@@ -31,12 +31,16 @@ impl SeriesWriter {
             let remedy = "append to it, or ask to overwrite it";
             return Err(Error::AlreadyExists { object: entry.display().to_string(), remedy });
         }
-        let replaced = replaceable(entries, pattern.as_ref(), &options.formats)?;
+        let replaced = replaceable(entries, pattern.as_ref(), options)?;
         opening.start(replaced)
     }
 
     /// Opens a series to add to it. The iterations from `resumed` on go with its next commit.
     pub(crate) fn append(path: &Path, resumed: Option<u64>, options: Options) -> Result<Self> {
+        if let Some(target) = link_target(path, &options)? {
+            // A copy has to take the place of the file, not of the link, and other writers lock its real name.
+            return Self::append(&target, resumed, options);
+        }
         let opening = Opening::new(path, resumed.is_some(), options)?;
         let Opening { path, pattern, options, .. } = &opening;
         let old = match pattern {
@@ -48,6 +52,12 @@ impl SeriesWriter {
             Some(_) => match options.open(path) {
                 // Only strays match, and an iteration that needs one's name will be refused.
                 Err(Error::NoSeries { .. }) => None,
+                Err(Error::Damaged { .. })
+                    if resumed
+                        .is_some_and(|first| existing(path, ..first).is_ok_and(|kept| kept.is_empty())) =>
+                {
+                    None
+                }
                 opened => Some(opened?),
             },
         };
@@ -60,9 +70,7 @@ impl SeriesWriter {
             return Self::append(&location, resumed, opening.options);
         }
         let abandoned = match (pattern, resumed) {
-            (Some(pattern), Some(first)) => {
-                replaceable(existing(path, first..)?, Some(pattern), &options.formats)?
-            }
+            (Some(pattern), Some(first)) => abandoned(pattern, first, options)?,
             _ => Vec::new(),
         };
         match old {
@@ -200,6 +208,18 @@ impl Opening {
         output.replacing = Some(self.options).filter(|options| options.replaces_iterations);
         Ok(output)
     }
+}
+
+/// Where a symbolic link to the one file of a series leads. That is missing in the middle of a swap.
+fn link_target(path: &Path, options: &Options) -> Result<Option<PathBuf>> {
+    // A last slash would have the link followed.
+    let link: PathBuf = std::path::absolute(path).at(path)?.components().collect();
+    let Ok(target) = link.read_link() else { return Ok(None) };
+    // This refuses links that form a loop.
+    link.try_exists().at(path)?;
+    let target: PathBuf = link.with_file_name(target).components().collect();
+    let is_series = target.parent().is_some_and(Path::is_dir) && options.formats.claiming(&link).is_some();
+    Ok(is_series.then_some(target))
 }
 
 fn new_format(

@@ -15,6 +15,7 @@ use crate::options::Rules;
 use crate::standard::names;
 use crate::{Attributes, Encoding, Error, Options, Result, Series};
 
+#[allow(clippy::struct_excessive_bools, reason = "they are independent facts about the run")]
 pub(crate) struct Output {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) context: Context,
@@ -27,6 +28,8 @@ pub(crate) struct Output {
     pub(crate) replaced: Vec<PathBuf>,
     /// Whether they also go if it is closed without one.
     pub(super) may_end_empty: bool,
+    /// Whether an iteration could not begin or was lost, or the series is dropped, on any rank.
+    pub(super) has_failed: bool,
     /// One that was decided, and could not be completed.
     swap: Option<Swap>,
     /// If iterations may be written again: the options with which to find the old ones.
@@ -92,6 +95,7 @@ impl Output {
             token: publish::new_token(),
             replaced: Vec::new(),
             may_end_empty: true,
+            has_failed: false,
             swap: None,
             replacing: None,
             attributes: Arc::new(attributes),
@@ -118,11 +122,19 @@ impl Output {
     }
 
     pub(super) fn begin(&mut self, index: u64) -> Result<Sink> {
+        let sink = self.sink_for(index).inspect_err(|_| self.has_failed = true)?;
+        self.open.insert(index);
+        // Only storing it makes up for an earlier failure.
+        self.has_failed |= self.dropped.remove(&index);
+        Ok(sink)
+    }
+
+    fn sink_for(&mut self, index: u64) -> Result<Sink> {
         if self.open.contains(&index) || (self.stored.contains(&index) && self.replacing.is_none()) {
             return Err(written_once(format!("iteration {index} of {}", self.location().display())));
         }
         self.complete_swap()?;
-        let sink = match &self.target {
+        Ok(match &self.target {
             Target::Team(team) => Sink::Shared(Box::new(team.clone().begin(index, self)?)),
             Target::Numbered(pattern) => {
                 self.take_iteration(index)?;
@@ -138,10 +150,7 @@ impl Output {
                         .ok_or_else(|| Error::Closed { object: self.location().display().to_string() })?,
                 ),
             },
-        };
-        self.open.insert(index);
-        self.dropped.remove(&index);
-        Ok(sink)
+        })
     }
 
     /// Keeps other writers from an iteration of a file-based series.
@@ -155,7 +164,7 @@ impl Output {
 
     fn create_numbered(&self, path: &Path) -> Result<Lease> {
         if publish::exists(path) && !self.replaced.iter().any(|old| old == path) {
-            let old = |options: &Options| replaceable(vec![path.into()], self.pattern(), &options.formats);
+            let old = |options: &Options| replaceable(vec![path.into()], self.pattern(), options);
             if self.replacing.as_ref().map(old).transpose()?.is_none_or(|old| old.is_empty()) {
                 return Err(written_once(path.display().to_string()));
             }
@@ -255,7 +264,7 @@ impl Output {
             };
         }
         entries.retain(|entry| !self.replaced.contains(entry));
-        replaceable(entries, self.pattern(), &options.formats)
+        replaceable(entries, self.pattern(), options)
     }
 
     fn complete_swap(&mut self) -> Result<()> {
@@ -282,9 +291,12 @@ impl Output {
         if let Target::Team(team) = &self.target {
             return team.close(self);
         }
+        let mut is_undone = false;
         if self.open.is_empty() {
             // A run that has only failed takes nothing away.
-            let counts = (self.dropped.is_empty() && self.may_end_empty) || self.has_stored;
+            let counts =
+                (self.dropped.is_empty() && !self.has_failed && self.may_end_empty) || self.has_stored;
+            is_undone = !counts && self.may_end_empty && self.awaits_commit();
             let closed = if counts { self.close_files() } else { Ok(()) };
             self.give_up();
             closed?;
@@ -293,11 +305,22 @@ impl Output {
         if !iterations.is_empty() {
             return Err(Error::Unclosed { iterations });
         }
+        if is_undone {
+            let reason =
+                "the run failed, or a rank dropped it, before it had an iteration, so it stays as it was";
+            return Err(Error::invalid_use(self.location().display(), reason));
+        }
         if self.attributes_changed && !self.stored.is_empty() {
             let reason = "its attributes were changed after its last iteration, and are stored only with one";
             return Err(Error::invalid_use(self.location().display(), reason));
         }
         Ok(())
+    }
+
+    /// Whether closing has files or iterations to remove, or a file to make.
+    fn awaits_commit(&self) -> bool {
+        let is_pending = |single: &Single| matches!(single.state, State::Blank | State::Retracting);
+        !self.replaced.is_empty() || matches!(&self.target, Target::Single(single) if is_pending(single))
     }
 
     fn close_files(&mut self) -> Result<()> {
@@ -372,6 +395,7 @@ pub(super) fn storage_attributes(encoding: Encoding, pattern: Option<&Pattern>) 
 
 impl Drop for Output {
     fn drop(&mut self) {
+        self.has_failed = true;
         if let Target::Team(team) = &self.target
             && let Err(error @ Error::Collective { .. }) = team.close(self)
         {

@@ -111,6 +111,9 @@ impl SeriesWriter {
 
     /// Finishes the series. Dropping it keeps all closed iterations too, but cannot report.
     ///
+    /// If it has stored nothing, closing removes what it overwrites or has abandoned, unless an iteration has
+    /// failed or a rank drops it, which is then an error. Dropping never removes anything.
+    ///
     /// # Errors
     /// [`Error::Unclosed`] if an iteration was dropped or is still open, and [`Error::InvalidUse`] if attributes
     /// were changed after the last iteration. The closed iterations are stored all the same.

@@ -21,6 +21,7 @@ mod laziness;
 mod options;
 mod particles;
 mod repair;
+mod resuming;
 mod staging;
 
 use std::path::Path;

@@ -58,6 +58,10 @@ pub fn a_failed_resume_keeps_everything(case: &Case) -> Result<()> {
         let series = case.options.resume(&case.path, first)?;
         mark(&series.write_iteration(40, 0.0, 1.0)?, 0)?;
         assert_fails!(series.close(), Error::Unclosed { .. });
+        let series = case.options.resume(&case.path, first)?;
+        drop(series.write_iteration(40, 0.0, 1.0)?);
+        series.write_iteration(40, 0.0, 1.0)?.discard();
+        assert_fails!(series.close(), Error::InvalidUse { .. });
         assert_eq!((marks(case)?, case.hidden_files()), (vec![11, 21, 31, 41], vec![]));
     }
     Ok(())

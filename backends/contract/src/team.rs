@@ -31,7 +31,7 @@ pub struct Member {
 pub type Check = fn(&Member) -> Result<()>;
 
 /// Each needs a path of its own.
-pub const CHECKS: [(&str, Check); 9] = [
+pub const CHECKS: [(&str, Check); 10] = [
     ("rows", rows_are_ordered_by_rank),
     ("boxes", boxes_come_from_all_ranks),
     ("bytes", large_pieces_are_written_by_their_ranks),
@@ -39,6 +39,7 @@ pub const CHECKS: [(&str, Check); 9] = [
     ("disagreements", disagreements_fail_everywhere),
     ("drops", a_dropped_iteration_fails_everywhere),
     ("series", series_are_appended_to_and_overwritten),
+    ("failed runs", a_run_that_comes_to_nothing_removes_nothing),
     ("order", ranks_that_close_different_things_fail),
     ("conversion", conversion_is_shared),
 ];
@@ -372,6 +373,34 @@ fn series_are_appended_to_and_overwritten(member: &Member) -> Result<()> {
     member.assert_marked(&[1, 2, 3])?;
     write(member.together().overwrite(true).create(&member.path)?, &[2, 7])?;
     member.assert_marked(&[2, 7])
+}
+
+fn a_run_that_comes_to_nothing_removes_nothing(member: &Member) -> Result<()> {
+    let (options, path) = (member.together().overwrite(true), &member.path);
+    let series = options.create(path)?;
+    [1, 2].into_iter().try_for_each(|index| member.write_marked(&series, index))?;
+    series.close()?;
+    let (rank, size) = member.rank_and_size();
+    for first in [None, Some(0), Some(2)] {
+        let open = || first.map_or_else(|| options.create(path), |first| options.resume(path, first));
+        drop(open()?);
+        let series = open()?;
+        // The last rank returns early.
+        if let Some(closed) = (rank + 1 < size).then(move || series.close()) {
+            assert_fails!(closed, Error::Collective { reason } if reason.contains("stays as it was"));
+        }
+    }
+    let series = options.resume(path, 2)?;
+    if rank + 1 == size {
+        assert_fails!(series.write_iteration(1, 0.0, 1.0), Error::AlreadyExists { .. });
+    }
+    member.assert_same_failure(series.close(), "stays as it was")?;
+    let source = member.open()?;
+    assert_fails!(Conversion::new(&source).write_to(options.create(path)?), Error::InvalidUse { .. });
+    drop(source);
+    member.assert_marked(&[1, 2])?;
+    options.resume(path, 2)?.close()?;
+    member.assert_marked(&[1])
 }
 
 fn ranks_that_close_different_things_fail(member: &Member) -> Result<()> {

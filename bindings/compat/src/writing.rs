@@ -26,6 +26,7 @@ use crate::span::Pending;
 /// The iterations of a file-based series that write to their files at once. Each costs descriptors and buffers.
 const MAX_FILES: usize = 16;
 
+#[allow(clippy::struct_excessive_bools, reason = "they are independent facts about the run")]
 pub(crate) struct Writing {
     path: PathBuf,
     access: Access,

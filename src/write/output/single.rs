@@ -1,7 +1,8 @@
 //! The one file of a group- or variable-based series, and how it comes to lose iterations.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
 use openpmd_core::disk::Disk;
@@ -69,9 +70,13 @@ impl Output {
     ) -> Result<()> {
         let (file, commits) = (old.last_file()?, self.encoding.commits());
         let path = &file.name.path;
-        // This also refuses what cannot be appended to, and what another writer has open.
-        let mut writer = self.backend.append(path, commits, &self.context)?;
         let drops_nothing = old.indices().iter().all(|index| keep.contains(index));
+        // This also refuses what cannot be appended to, and what another writer has open.
+        let mut writer = match self.backend.append(path, commits, &self.context) {
+            // The damage may lie in what goes, and the copy reads only what stays.
+            Err(Error::Damaged { .. }) if !drops_nothing => return self.open_copy(old, path, keep),
+            opened => opened?,
+        };
         let in_place =
             if drops_nothing || keep.is_empty() { None } else { retraction(&file, keep, is_atomic)? };
         if drops_nothing || in_place.map_or(Ok(false), |retraction| writer.retract(&retraction))? {
@@ -81,17 +86,22 @@ impl Output {
             return Ok(());
         }
         writer.close()?;
+        self.open_copy(old, path, keep)
+    }
 
+    /// Opens a hidden file with the iterations to `keep`, which takes the place of `path` with its next commit.
+    fn open_copy(&mut self, old: &Series, path: &Path, keep: &BTreeSet<u64>) -> Result<()> {
         let (partial, disk) = (publish::partial_name(path, &self.token), self.context.disk());
         disk.remove(&partial)?;
         let opened = self.copy(old, keep, &partial).and_then(|()| {
             let open = if keep.is_empty() { Backend::create } else { Backend::append };
-            open(&*self.backend, &partial, commits, &self.context)
+            let writer = open(&*self.backend, &partial, self.encoding.commits(), &self.context)?;
+            copy_permissions(path, &partial).map(|()| writer)
         });
         let writer = opened.inspect_err(|_| publish::discard(disk, &partial))?;
         let state = if keep.is_empty() { State::Blank } else { State::Current };
         self.target = Target::Single(Single::new(path, Lease { writer, partial: Some(partial) }, state));
-        self.replaced = vec![path.clone()];
+        self.replaced = vec![path.into()];
         Ok(())
     }
 
@@ -99,24 +109,27 @@ impl Output {
     fn copy(&self, old: &Series, keep: &BTreeSet<u64>, partial: &Path) -> Result<()> {
         let refuse = |what: &dyn std::fmt::Display| {
             let reason = format_args!(
-                "it has to be written anew to lose iterations, and that would lose more: {what}"
+                "it has to be written anew to lose iterations, and that would lose more: {what}; \
+                 `openpmd repair` mends what a crash left, and `openpmd convert` copies what can be read"
             );
             Err(Error::unsupported(old.location().display(), reason))
         };
         if let Some(name) = old.child_names()?.iter().find(|name| *name != &super::BASE[1..]) {
             return refuse(&format_args!("/{name} lies outside the iterations"));
         }
-        if keep.is_empty() {
-            return Ok(());
-        }
         if let Some(skipped) = old.skipped().first() {
             return refuse(&skipped.reason);
+        }
+        if keep.is_empty() {
+            return Ok(());
         }
         // One sync at the end is enough.
         let mut context: Context = self.context.clone();
         context.durable = false;
         let lease =
             Lease { writer: self.backend.create(partial, self.encoding.commits(), &context)?, partial: None };
+        // Before it has any values, which may not be for everyone to read.
+        copy_permissions(old.location(), partial)?;
         let target = Target::Single(Single::new(partial, lease, State::Blank));
         let (settings, attributes) =
             ((context, self.rules.lossless()), crate::Attributes::clone(&self.attributes));
@@ -142,6 +155,25 @@ fn retraction(file: &OpenFile, keep: &BTreeSet<u64>, is_atomic: bool) -> Result<
     retraction.first_step = doomed.iter().map(|(_, steps)| steps.start).min();
     let is_tail = retraction.first_step.is_some_and(|first| kept.iter().all(|(_, steps)| steps.end <= first));
     Ok(is_tail.then_some(retraction))
+}
+
+/// Gives a file, or a folder and its files, the group and the mode of the one that it will replace.
+fn copy_permissions(old: &Path, new: &Path) -> Result<()> {
+    let (wanted, found) = (old.metadata().at(old)?, new.metadata().at(new)?);
+    if wanted.gid() != found.gid() {
+        // Only a member of the group may, and others can do no better than their own.
+        let _ = chown(new, None, Some(wanted.gid()));
+    }
+    if wanted.mode() != found.mode() {
+        fs::set_permissions(new, wanted.permissions()).at(new)?;
+    }
+    if !found.is_dir() {
+        return Ok(());
+    }
+    new.read_dir().at(new)?.try_for_each(|entry| {
+        let name = entry.at(new)?.file_name();
+        if old.join(&name).exists() { copy_permissions(&old.join(&name), &new.join(name)) } else { Ok(()) }
+    })
 }
 
 fn sync_all(disk: Disk<'_>, path: &Path) -> Result<()> {

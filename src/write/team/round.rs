@@ -39,15 +39,19 @@ enum Wish {
     Close(u64, Contribution),
     Discard(u64),
     Fail(u64, String),
-    /// With the iterations that the rank has begun and not stored.
-    CloseSeries(Vec<u64>),
+    CloseSeries {
+        /// The iterations that the rank has begun and not stored.
+        unclosed: Vec<u64>,
+        /// Also set if it drops the series.
+        has_failed: bool,
+    },
 }
 
 impl Wish {
     fn index(&self) -> Option<u64> {
         match *self {
             Self::Close(index, _) | Self::Discard(index) | Self::Fail(index, _) => Some(index),
-            Self::CloseSeries(_) => None,
+            Self::CloseSeries { .. } => None,
         }
     }
 
@@ -56,7 +60,7 @@ impl Wish {
             Self::Close(index, _) => format!("closes iteration {index}"),
             Self::Discard(index) => format!("discards iteration {index}"),
             Self::Fail(index, reason) => format!("{reason}, so iteration {index} is not stored"),
-            Self::CloseSeries(_) => "closes the series".into(),
+            Self::CloseSeries { .. } => "closes the series".into(),
         }
     }
 }
@@ -124,7 +128,8 @@ impl Team {
     pub(crate) fn close(&self, output: &Output) -> Result<()> {
         let _turn = lock(&self.turn);
         self.check_alive(None)?;
-        let wish = Wish::CloseSeries(output.open.union(&output.dropped).copied().collect());
+        let unclosed = output.open.union(&output.dropped).copied().collect();
+        let wish = Wish::CloseSeries { unclosed, has_failed: output.has_failed };
         let outcome = self.vote(wish, &output.attributes, output.base_attributes.clone(), &mut None);
         lock(&self.state).is_over = true;
         outcome.map(drop)
@@ -177,6 +182,7 @@ impl Team {
             Err(error) => {
                 let mut output = lock(series);
                 output.dropped.extend(&named);
+                output.has_failed = true;
                 if ends_series {
                     let _ = output.close();
                 }
@@ -248,7 +254,11 @@ fn decide(series: &Arc<Mutex<Output>>, votes: Vec<Vote>, plan: &mut Plan) -> Res
     let mut merger = None;
     for (rank, vote) in votes.into_iter().enumerate() {
         match vote.wish {
-            Wish::CloseSeries(unclosed) => lock(series).dropped.extend(unclosed),
+            Wish::CloseSeries { unclosed, has_failed } => {
+                let mut output = lock(series);
+                output.dropped.extend(unclosed);
+                output.has_failed |= has_failed;
+            }
             Wish::Close(index, contribution) => {
                 let merger = match &mut merger {
                     Some(merger) => merger,

@@ -165,7 +165,7 @@ impl Batches {
                 self.surplus = (end < rows.len()).then_some((rows, end));
                 return Ok(Some(batch));
             }
-            let pieces = scan::leading(&self.scan.pieces[self.next_piece..], 1, self.max_rows);
+            let pieces = scan::leading(&self.scan.pieces[self.next_piece..], self.max_rows);
             if pieces.is_empty() {
                 return Ok(None);
             }

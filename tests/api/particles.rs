@@ -349,6 +349,31 @@ fn histograms_add_in_the_order_of_the_rows_whatever_the_threads() -> Outcome {
 }
 
 #[test]
+fn the_edges_decide_the_bin_of_values_on_and_beside_them() -> Outcome {
+    let (folder, mut rng) = (tempfile::tempdir()?, fastrand::Rng::with_seed(8));
+    for case in 0..60 {
+        let (count, width) = (rng.usize(1..300), 10f64.powi(rng.i32(-300..300)));
+        let low = width * (rng.f64() - 0.5) * 10f64.powi(rng.i32(0..12));
+        let edge = |bin: usize| bin as f64 * ((low + width - low) / count as f64) + low;
+        let mut values: Vec<f64> = (0..2000).map(|_| low + width * rng.f64()).collect();
+        values.extend((1..count).map(edge).flat_map(|edge| [edge.next_down(), edge, edge.next_up()]));
+        values.extend([low, low + width, f64::NAN]);
+        let path = folder.path().join(format!("{case}.bp5"));
+        let (_, e) = species(&path, &Options::new(), |e| {
+            values.chunks(700).try_for_each(|part| e.append(Rows::new().column("u", part)))
+        })?;
+        let found = ParticleQuery::new().histogram(&e, &[Bins::new("u", count)], None)?;
+        let (edges, mut expected) = (&found.edges[0], vec![0.0; count]);
+        assert_eq!((edges[0], edges[count]), (low, low + width));
+        for value in values.iter().filter(|value| !value.is_nan()) {
+            expected[edges[1..count].iter().filter(|edge| *edge <= value).count()] += 1.0;
+        }
+        assert_eq!(found.sums.as_slice(), Some(&expected[..]), "case {case}");
+    }
+    Ok(())
+}
+
+#[test]
 fn automatic_ranges_span_the_finite_values_and_never_collapse() -> Outcome {
     let folder = tempfile::tempdir()?;
     let (_, e) = species(&folder.path().join("run.bp5"), &Options::new(), |e| {

@@ -44,7 +44,7 @@ impl ParticleQuery {
         let ids = scan.columns.iter().map(joined).collect::<Result<Vec<_>>>()?;
         let (mut rows, mut rest) = (0, &scan.pieces[..]);
         while !rest.is_empty() {
-            let pieces = leading(rest, 1, BATCH_ROWS);
+            let pieces = leading(rest, BATCH_ROWS);
             let batch = scan.load(pieces)?;
             let stores = ids.iter().zip(batch.columns());
             draft.store(stores.map(|(&id, column)| Store {

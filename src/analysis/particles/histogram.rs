@@ -1,5 +1,5 @@
-//! Histograms with NumPy's bins. Threads find each particle's bin, and one adds the weights in the order of the
-//! rows, so that the sums depend on neither the threads nor the blocks.
+//! Histograms with NumPy's bins. Threads find each particle's bin, and take turns to add the weights in the order of
+//! the rows, so that the sums depend on neither the threads nor the blocks.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -10,12 +10,13 @@ use openpmd_core::volume;
 use super::ParticleQuery;
 use super::mask::Mask;
 use super::quantity::Quantity;
+use super::scan::Scan;
 use crate::{Error, ParticleSpecies, Result};
 
 /// The most bins of a histogram, over all its axes.
 const MAX_BINS: usize = 1 << 26;
 
-/// Stands for the bin of a particle that is in none. It stays beyond all bins when more axes are added.
+/// Stands for the bin of a particle that is in none.
 const OUTSIDE: u32 = u32::MAX;
 
 /// One axis of a histogram: bins of equal width along a column.
@@ -28,7 +29,7 @@ pub struct Bins {
 }
 
 impl Bins {
-    /// `count` bins from the least to the greatest finite value of the selected particles, which takes a pass over
+    /// `count` bins from the least to the greatest finite value of the selected particles, which may take a pass over
     /// the column.
     pub fn new(column: impl Into<String>, count: usize) -> Self {
         Self { column: column.into(), count, range: None }
@@ -71,21 +72,7 @@ impl ParticleQuery {
         scan.columns.iter().try_for_each(Quantity::check_real)?;
         let (columns, weights) = (&scan.columns[..axes.len()], scan.columns.get(axes.len()));
 
-        let mut spans = vec![EMPTY_SPAN; axes.len()];
-        if axes.iter().any(|axis| axis.range.is_none()) {
-            let measure = |axis: &Bins, column, rows: &_, mask: &_| match axis.range {
-                Some(_) => Ok(EMPTY_SPAN),
-                None => Ok(finite_span(bytemuck::cast_slice(&selected(column, rows, mask)?))),
-            };
-            scan.fold(
-                |rows, mask| {
-                    axes.iter().zip(columns).map(|(axis, column)| measure(axis, column, rows, mask)).collect()
-                },
-                |found: Vec<_>| {
-                    spans.iter_mut().zip(found).for_each(|(span, more)| *span = hull(*span, more))
-                },
-            )?;
-        }
+        let spans = spans(&scan, axes)?;
         let edges =
             axes.iter().zip(spans).map(|(axis, span)| edges(axis, span)).collect::<Result<Vec<_>>>()?;
 
@@ -110,6 +97,32 @@ impl ParticleQuery {
         )?;
         Ok(Histogram { edges, sums: ArrayD::from_shape_vec(&shape[..], sums).map_err(|_| too_large())? })
     }
+}
+
+/// The least and the greatest finite value along each axis that has no range.
+fn spans(scan: &Scan, axes: &[Bins]) -> Result<Vec<(f64, f64)>> {
+    let known = |(axis, column): (&Bins, &Quantity)| match axis.range {
+        Some(_) => Some(EMPTY_SPAN),
+        None => scan.predicate.is_none().then(|| column.exact_span()).flatten(),
+    };
+    let known: Vec<_> = axes.iter().zip(&scan.columns).map(known).collect();
+    let mut spans: Vec<_> = known.iter().map(|span| span.unwrap_or(EMPTY_SPAN)).collect();
+    if known.contains(&None) {
+        let measure = |known: Option<_>, column, rows: &_, mask: &_| {
+            known.map_or_else(|| Ok(finite_span(bytemuck::cast_slice(&selected(column, rows, mask)?))), Ok)
+        };
+        scan.fold(
+            |rows, mask| {
+                known
+                    .iter()
+                    .zip(&scan.columns)
+                    .map(|(&known, column)| measure(known, column, rows, mask))
+                    .collect()
+            },
+            |found: Vec<_>| spans.iter_mut().zip(found).for_each(|(span, more)| *span = hull(*span, more)),
+        )?;
+    }
+    Ok(spans)
 }
 
 /// The values of the rows that passed, as packed `f64`.
@@ -165,21 +178,38 @@ fn edges(axis: &Bins, (min, max): (f64, f64)) -> Result<Vec<f64>> {
 }
 
 /// Extends each particle's place among the bins, in C order, by one more axis.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
 fn add_axis(places: &mut [u32], values: &[f64], edges: &[f64]) {
+    const LANES: usize = 64;
+    /// Added to a number, it leaves the nearest integer in the low bits.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
     let count = edges.len() as u32 - 1;
     let (low, high) = (edges[0], edges[count as usize]);
     let per_unit = f64::from(count) / (high - low);
-    for (place, &value) in places.iter_mut().zip(values) {
-        if !(low..=high).contains(&value) {
-            *place = OUTSIDE;
-            continue;
+    // In bins, a bound on the rounding of both the edges and a value's position among them.
+    let doubt = 16.0 * (f64::EPSILON * low.abs().max(high.abs()) + f64::MIN_POSITIVE) * per_unit;
+    for (places, values) in places.chunks_mut(LANES).zip(values.chunks(LANES)) {
+        let (mut bins, mut are_sure) = ([0; LANES], per_unit.is_normal());
+        for (bin, &value) in bins.iter_mut().zip(values) {
+            let from_centre = (value - low) * per_unit - 0.5;
+            let rounded = from_centre + ROUNDER;
+            let is_inside = (low <= value) & (value <= high);
+            are_sure &= !is_inside | ((from_centre - (rounded - ROUNDER)).abs() < 0.5 - doubt);
+            *bin = if is_inside { rounded.to_bits() as u32 } else { OUTSIDE };
         }
-        let mut bin = (((value - low) * per_unit) as u32).min(count - 1) as usize;
-        // The guess can be off by rounding, and the edges decide.
-        if value < edges[bin] || value >= edges[bin + 1] {
-            bin = edges[1..count as usize].partition_point(|&edge| edge <= value);
+        if !are_sure {
+            for (bin, &value) in bins.iter_mut().zip(values).filter(|(_, value)| (low..=high).contains(value))
+            {
+                let around = edges.get(*bin as usize..*bin as usize + 2);
+                if !around.is_some_and(|around| around[0] <= value && value < around[1]) {
+                    *bin = edges[1..count as usize].partition_point(|&edge| edge <= value) as u32;
+                }
+            }
         }
-        *place = place.saturating_mul(count).saturating_add(bin as u32);
+        for (place, bin) in places.iter_mut().zip(bins) {
+            let is_outside = (*place == OUTSIDE) | (bin == OUTSIDE);
+            *place = if is_outside { OUTSIDE } else { place.wrapping_mul(count).wrapping_add(bin) };
+        }
     }
 }
 

@@ -153,6 +153,22 @@ impl Quantity {
         Ok(bytes)
     }
 
+    /// The least and the greatest value, if both are finite and the stored ranges tell them exactly.
+    pub(super) fn exact_span(&self) -> Option<(f64, f64)> {
+        let is_plain = self.main.source.blocks().iter().all(|block| block.decoder.is_none());
+        let has_one_offset = self.offset.as_ref().is_none_or(|offset| offset.source.length().is_none());
+        let rows = self.main.source.length().filter(|_| is_plain && has_one_offset)?;
+        let (mut covered, mut span) = (0, (f64::INFINITY, f64::NEG_INFINITY));
+        for zone in self.zones(Skipping::Safe) {
+            let (min, max) = (zone.min.parts().0, zone.max.parts().0);
+            if zone.rows.start != covered || !min.is_finite() || !max.is_finite() {
+                return None;
+            }
+            (covered, span) = (zone.rows.end, (span.0.min(min), span.1.max(max)));
+        }
+        (covered == rows).then_some(span)
+    }
+
     /// What is known of the values without reading them. Bounds go through the same arithmetic as values, and
     /// rounding keeps their order, so they need no margin.
     pub(super) fn zones(&self, skipping: Skipping) -> Vec<Zone> {

@@ -22,14 +22,11 @@ const PIECE_ROWS: usize = 32 << 10;
 /// any length.
 const MAX_PIECES: usize = 1 << 22;
 
-/// The rows that each thread works on before the results are merged.
-const ROWS_PER_ROUND: usize = 16 * PIECE_ROWS;
-
 pub(super) struct Scan {
     pub(super) columns: Vec<Quantity>,
     /// Ascending and disjoint. The rows between them are sure to fail the filter.
     pub(super) pieces: Vec<Range<usize>>,
-    predicate: Option<Predicate>,
+    pub(super) predicate: Option<Predicate>,
     context: Context,
     /// What reading one row of one column costs, in the bytes by which the engine sizes its work.
     cost: usize,
@@ -84,20 +81,17 @@ impl Scan {
     pub(super) fn fold<T: Send>(
         &self,
         summarise: impl Fn(&Range<usize>, &Mask) -> Result<T> + Sync,
-        mut merge: impl FnMut(T),
+        mut merge: impl FnMut(T) + Send,
     ) -> Result<()> {
-        let (threads, mut rest) = (self.context.threads.get(), &self.pieces[..]);
-        while !rest.is_empty() {
-            let round = leading(rest, threads, threads.saturating_mul(ROWS_PER_ROUND));
-            let cost = self.cost_of(round, self.tested() + self.columns.len());
-            let results = engine::map(&self.context, round.len(), cost, |_, number| {
-                let mask = self.mask(&round[number])?;
-                (mask.count() > 0).then(|| summarise(&round[number], &mask)).transpose()
-            })?;
-            results.into_iter().flatten().for_each(&mut merge);
-            rest = &rest[round.len()..];
-        }
-        Ok(())
+        let cost = self.cost_of(&self.pieces, self.tested() + self.columns.len());
+        let make = |number: usize| {
+            let mask = self.mask(&self.pieces[number])?;
+            (mask.count() > 0).then(|| summarise(&self.pieces[number], &mask)).transpose()
+        };
+        engine::in_order(&self.context, self.pieces.len(), cost, make, |result| {
+            result.into_iter().for_each(&mut merge);
+            Ok(())
+        })
     }
 
     fn mask(&self, piece: &Range<usize>) -> Result<Mask> {
@@ -113,14 +107,14 @@ impl Scan {
     }
 }
 
-/// The first pieces that have at most `max_rows` together, but no fewer than `min_pieces` while there are any.
-pub(super) fn leading(pieces: &[Range<usize>], min_pieces: usize, max_rows: usize) -> &[Range<usize>] {
+/// The first pieces that have at most `max_rows` together, but at least one while there are any.
+pub(super) fn leading(pieces: &[Range<usize>], max_rows: usize) -> &[Range<usize>] {
     let mut rows = 0;
     let fitting = pieces.iter().take_while(|piece| {
         rows += piece.len();
         rows <= max_rows
     });
-    &pieces[..fitting.count().max(min_pieces).min(pieces.len())]
+    &pieces[..fitting.count().max(1).min(pieces.len())]
 }
 
 /// None if all are constants.

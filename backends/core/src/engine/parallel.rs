@@ -4,8 +4,9 @@
 //! stealing one deadlocks when callers store from its own tasks.
 
 use std::cell::Cell;
-use std::sync::Mutex;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 
 use super::lock;
@@ -78,4 +79,61 @@ pub fn map<T: Send>(
         Ok(())
     })?;
     Ok(slots.iter().filter_map(|slot| lock(slot).take()).collect())
+}
+
+/// Calls `make` on all cores for each number below `count`, and hands the results to `take` in the order of the
+/// numbers. Only a few results wait at any time, and most are taken by the thread whose cache holds them.
+pub fn in_order<T: Send>(
+    context: &Context,
+    count: usize,
+    bytes: usize,
+    make: impl Fn(usize) -> Result<T> + Sync,
+    take: impl FnMut(T) -> Result<()> + Send,
+) -> Result<()> {
+    let (claimed, advanced, take) = (AtomicUsize::new(0), Condvar::new(), Mutex::new(take));
+    let queue = Mutex::new(Queue { due: 0, waiting: BTreeMap::new(), is_broken: false });
+    let lead = context.threads.get().saturating_mul(4);
+    for_each(context, count, bytes, |_, _| {
+        let number = claimed.fetch_add(1, Relaxed);
+        let is_too_early = |queue: &mut Queue<T>| number - queue.due >= lead && !queue.is_broken;
+        if advanced.wait_while(lock(&queue), is_too_early).unwrap_or_else(PoisonError::into_inner).is_broken {
+            return Ok(());
+        }
+        let guard = BreakUnlessForgotten(&queue, &advanced);
+        let result = make(number)?;
+        let mut locked = lock(&queue);
+        locked.waiting.insert(number, result);
+        while let Some(result) = locked.pop_due() {
+            drop(locked);
+            lock(&take)(result)?;
+            locked = lock(&queue);
+            locked.due += 1;
+            advanced.notify_all();
+        }
+        std::mem::forget(guard);
+        Ok(())
+    })
+}
+
+struct Queue<T> {
+    /// The number whose result is taken next, or is being taken.
+    due: usize,
+    waiting: BTreeMap<usize, T>,
+    is_broken: bool,
+}
+
+impl<T> Queue<T> {
+    fn pop_due(&mut self) -> Option<T> {
+        self.waiting.remove(&self.due)
+    }
+}
+
+/// After an error or a panic, no thread may go on waiting for its turn.
+struct BreakUnlessForgotten<'a, T>(&'a Mutex<Queue<T>>, &'a Condvar);
+
+impl<T> Drop for BreakUnlessForgotten<'_, T> {
+    fn drop(&mut self) {
+        lock(self.0).is_broken = true;
+        self.1.notify_all();
+    }
 }

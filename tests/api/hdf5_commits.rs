@@ -1,7 +1,7 @@
 //! A single HDF5 file is whole between any two writes. `tests/interop` holds the same against h5py.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use openpmd::backend::disk::{Action, Call, Fate, Fault, Faults, Observer};
@@ -21,8 +21,9 @@ fn add_small(series: &SeriesWriter, index: u64) -> Result<()> {
 }
 
 /// Looks at the file before each call, as it would be if the writer died there.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Inspector {
+    path: PathBuf,
     /// The number of iterations that were closed.
     closed: Mutex<u64>,
 }
@@ -31,7 +32,7 @@ impl Observer for Inspector {
     fn before(&self, call: &Call) -> Fate {
         let closed = *self.closed.lock().expect("no panic");
         if closed > 0 {
-            let series = Series::open(&call.path).expect("it opens");
+            let series = Series::open(&self.path).expect("it opens");
             assert!(
                 series.skipped().is_empty() && series.indices().iter().copied().eq(0..closed),
                 "{call:?}"
@@ -50,8 +51,9 @@ impl Observer for Inspector {
 
 #[test]
 fn every_prefix_of_the_writes_shows_the_closed_iterations() -> Outcome {
-    let (folder, inspector) = (tempdir()?, Arc::new(Inspector::default()));
+    let folder = tempdir()?;
     let path = folder.path().join("run.h5");
+    let inspector = Arc::new(Inspector { path: path.clone(), closed: Mutex::new(0) });
     for first in (0..MANY).step_by(150) {
         // The inspector takes longer the more iterations there are, so it sees the start and the root's last split.
         let options = if [0, 900].contains(&first) {

@@ -111,6 +111,7 @@ impl IterationBriefing {
         options: &Options,
     ) -> Result<Iteration> {
         let file = self.file.resolve(options)?;
+        let format = file.backend.name();
         let file = match known.filter(|known| known.name.path == file.path) {
             Some(known) => known.clone(),
             None => LazyFile::new(file, &options.context)?,
@@ -119,7 +120,13 @@ impl IterationBriefing {
         let root = described_root(self.root_attributes, &file, options);
         let origin = Arc::new(Origin { file, index: Some(self.index), sources, own: OnceLock::new() });
         let node = Described::new(self.outline, String::new(), &origin);
-        Ok(Iteration::new(self.index, Object::at(node, &self.path, &options.context), root, self.encoding))
+        Ok(Iteration::new(
+            self.index,
+            Object::at(node, &self.path, &options.context),
+            root,
+            self.encoding,
+            format,
+        ))
     }
 }
 

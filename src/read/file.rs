@@ -135,7 +135,7 @@ impl OpenFile {
 
     fn iteration_below(&self, root: Object, index: u64, group: &str) -> Result<Iteration> {
         let object = root.descend(&names::join(&self.base, group))?.ok_or_else(|| self.unknown(index))?;
-        Ok(Iteration::new(index, object, root, self.encoding))
+        Ok(Iteration::new(index, object, root, self.encoding, self.name.backend.name()))
     }
 
     fn unknown(&self, index: u64) -> Error {

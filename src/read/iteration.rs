@@ -12,13 +12,25 @@ pub struct Iteration {
     /// The root of the iteration's own file, which says where meshes and particles are.
     pub(crate) root: Object,
     pub(crate) encoding: Encoding,
+    format: &'static str,
 }
 
 deref_to!(Iteration, object: Object);
 
 impl Iteration {
-    pub(crate) fn new(index: u64, object: Object, root: Object, encoding: Encoding) -> Self {
-        Self { index, object, root, encoding }
+    pub(crate) fn new(
+        index: u64,
+        object: Object,
+        root: Object,
+        encoding: Encoding,
+        format: &'static str,
+    ) -> Self {
+        Self { index, object, root, encoding, format }
+    }
+
+    /// The name of the format that it is read from, such as `bp5`.
+    pub fn format(&self) -> &'static str {
+        self.format
     }
 
     /// The iteration's number.

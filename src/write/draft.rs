@@ -141,6 +141,13 @@ impl Draft {
         (share.team.communicator.rank(), share.team.communicator.size())
     }
 
+    /// Whether giving the iteration up would lose values, on any rank. One that has failed counts as having some.
+    pub(super) fn has_values(&self) -> Result<bool> {
+        let mut arrays = self.objects.iter().filter_map(|object| object.array.as_ref());
+        let own = self.check_open().is_err() || self.parts.is_some() || arrays.any(|it| it.dataset.is_some());
+        if let Some(Sink::Shared(share)) = &self.sink { share.any_has_values(self, own) } else { Ok(own) }
+    }
+
     fn fail(&mut self, error: &Error) {
         self.failure.get_or_insert_with(|| error.to_string());
         if self.writer().is_some() {

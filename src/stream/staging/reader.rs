@@ -64,7 +64,7 @@ impl StagingReader {
         }
         let root = Object::root(Arc::new(tree), &self.connection.context);
         let object = root.child("data")?.child(&index.to_string())?;
-        Ok(Iteration::new(index, object, root, Encoding::GroupBased))
+        Ok(Iteration::new(index, object, root, Encoding::GroupBased, super::NAME))
     }
 }
 

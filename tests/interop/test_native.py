@@ -91,7 +91,7 @@ def test_the_calls_of_warpx_and_picongpu_store_what_openpmd_api_does(programs, d
 def test_lifetimes_exceptions_and_additions(programs, isolated, extension, tmp_path):
     messages = programs("behaviour", extension, tmp_path)
     assert f"iteration 2 of {tmp_path}/unwound.{extension} was not closed" in messages
-    assert messages.count("was left by an exception") == 4
+    assert messages.count("was left by an exception") == 5
     assert f"blocked/run_%T.{extension} could not be finished" in messages
     assert isolated(load_all, str(tmp_path / f"static.{extension}"), "read_only")[7]["rho"] == [8]
 

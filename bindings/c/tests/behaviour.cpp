@@ -68,6 +68,16 @@ void anIterationLeftByACaughtExceptionIsNotPublished(std::string const &stem) {
     CHECK(indicesOf(read(stem)) == Indices{0, 2});
 }
 
+void closingThrowsIfItGivesAnIterationUp() {
+    Series series = create("interrupted");
+    fill(series.iterations[1], 1);
+    Iteration second = series.iterations[2];
+    CHECK_THROWS(std::domain_error, [](Iteration) { throw std::domain_error("a helper failed"); }(second));
+    fill(second, 2);
+    CHECK_THROWS(error::WrongAPIUsage, series.close());
+    CHECK(!series && indicesOf(read("interrupted")) == Indices{1});
+}
+
 void anAbandonedNumberCanBeUsedAgain() {
     Series series = create("abandoned_%T");
     Mesh &old = series.iterations[1].meshes["old"];
@@ -224,6 +234,7 @@ int main(int argc, char **argv) {
         anExceptionThatEndsTheSeriesPublishesNothingOpen("unwound" + numbering);
         anIterationLeftByACaughtExceptionIsNotPublished("caught" + numbering);
     }
+    closingThrowsIfItGivesAnIterationUp();
     anAbandonedNumberCanBeUsedAgain();
     buffersAreReadAtTheFlush();
     handlesOutliveWhatTheyCameFrom();

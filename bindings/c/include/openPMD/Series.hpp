@@ -112,11 +112,15 @@ public:
     WriteIterations writeIterations() { return {iterations, true}; }
     ReadIterations readIterations() { return ReadIterations(iterations); }
 
-    /// Closes all open iterations and finishes the files, as the destructor does, but throws if that fails.
+    /// Closes all open iterations and finishes the files, as the destructor does, but throws if that fails,
+    /// or if it has to give up an iteration that an exception has left.
     void close() {
         if (!m_owner) return;
-        m_owner->iterations->abandonInterrupted();
+        std::string const givenUp = m_owner->iterations->abandonInterrupted();
         detail::check(openpmd_close(nativeHandle()));
+        if (!givenUp.empty()) {
+            throw error::WrongAPIUsage("iterations that an exception has left are not stored:" + givenUp);
+        }
     }
 
 private:

@@ -66,7 +66,9 @@ public:
     }
 
     /// On the group of iterations, before any is closed unasked: gives up those that an exception has left.
-    void abandonInterrupted() {
+    /// Returns their numbers, each after a space.
+    std::string abandonInterrupted() {
+        std::string numbers;
         for (std::uint64_t index : std::exchange(m_interrupted, {})) {
             if (ask<bool>(openpmd_is_closed, object()) || !ask<bool>(openpmd_has_iteration, object(), index))
                 continue;
@@ -77,7 +79,9 @@ public:
             if (ask<bool>(openpmd_has_iteration, object(), index)) continue;
             std::fprintf(stderr, "openpmd: iteration %s was left by an exception, and is not stored\n",
                          std::to_string(index).c_str());
+            numbers += " " + std::to_string(index);
         }
+        return numbers;
     }
 
     bool const isReadOnly;

@@ -363,7 +363,9 @@ openpmd_status openpmd_remove_child(const openpmd_object *parent, const char* na
 
 // Closes an iteration, a series or a run's checkpoints. It has to be released all the same.
 //
-// A new iteration is stored and becomes visible, whole. A series closes all its open iterations first.
+// A new iteration is stored and becomes visible, whole. A series closes all its open iterations first. In a single
+// file, one that has stored values while it was the only open one holds up those that are closed before it: they
+// are stored when it ends, and a warning says so.
 openpmd_status openpmd_close(const openpmd_object *object);
 
 // Gives up an open iteration, of which nothing is then stored. On a series, gives up and prints all that are open,

@@ -3,19 +3,15 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use openpmd::backend::IoContext;
-use openpmd::backend::engine::lock;
-use openpmd::{
-    Checkpointing, Checkpoints, Datatype, Error, Options, ParticleSpecies, Restart, RowShare, with_element,
-};
-use openpmd_compat::Handle;
+use openpmd::{Checkpointing, Datatype, Options, ParticleSpecies, Restart, RowShare, with_element};
+use openpmd_compat::{Checkpoints, Handle};
 
 use crate::arguments::{Text, answer, give, required, slice};
 use crate::dataset::Chunks;
 use crate::object::{Object, handle, is_not};
-use crate::status::{Failure, Result, Status, guard, print_warnings};
+use crate::status::{Failure, Result, Status, guard};
 use crate::value::Value;
 
 /// Where and how a run keeps its checkpoints. Zero is the default of all but the path.
@@ -49,11 +45,6 @@ pub struct Regions {
     pub bounds: *const f64,
 }
 
-pub(crate) struct OpenCheckpoints {
-    open: Mutex<Option<Checkpoints>>,
-    path: PathBuf,
-}
-
 pub(crate) struct RowsOfRank {
     share: RowShare,
     species: ParticleSpecies,
@@ -63,7 +54,7 @@ impl CheckpointSettings {
     /// # Safety
     /// The communicator is null, or points to the handle of one.
     unsafe fn parse(&self) -> Result<(Checkpointing, PathBuf)> {
-        print_warnings();
+        openpmd_compat::print_warnings(false);
         let path = self.path.path()?;
         let path = std::path::absolute(path).at(path)?;
         let mut options = Options::new().with_text(self.options.options()?)?;
@@ -77,25 +68,14 @@ impl CheckpointSettings {
     }
 }
 
-impl OpenCheckpoints {
-    fn leak(open: Checkpoints, path: PathBuf) -> *mut Object {
-        Object::Checkpoints(Box::new(Self { open: Mutex::new(Some(open)), path })).leak()
-    }
+fn leak(open: openpmd::Checkpoints, path: PathBuf) -> *mut Object {
+    Object::Checkpoints(Box::new(Checkpoints::new(open, path))).leak()
+}
 
-    fn of(object: Option<&Object>) -> Result<&Self> {
-        match required(object, "checkpoints")? {
-            Object::Checkpoints(open) => Ok(open),
-            _ => Err(is_not("a run's checkpoints")),
-        }
-    }
-
-    fn with<T>(&self, call: impl FnOnce(&Checkpoints) -> openpmd::Result<T>) -> Result<T> {
-        let closed = || Error::Closed { object: self.path.display().to_string() };
-        Ok(call(lock(&self.open).as_ref().ok_or_else(closed)?)?)
-    }
-
-    pub(crate) fn close(&self) -> openpmd::Result<()> {
-        lock(&self.open).take().map_or(Ok(()), Checkpoints::close)
+fn checkpoints_of(object: Option<&Object>) -> Result<&Checkpoints> {
+    match required(object, "checkpoints")? {
+        Object::Checkpoints(open) => Ok(open),
+        _ => Err(is_not("a run's checkpoints")),
     }
 }
 
@@ -116,7 +96,7 @@ pub unsafe extern "C" fn openpmd_create_checkpoints(
     give(result, || {
         // SAFETY: the caller's settings are valid.
         let (settings, path) = unsafe { required(settings, "settings")?.parse() }?;
-        Ok(OpenCheckpoints::leak(settings.create()?, path))
+        Ok(leak(settings.create()?, path))
     })
 }
 
@@ -137,7 +117,7 @@ pub unsafe extern "C" fn openpmd_restart(
         let restart = match checkpoints {
             Some(result) => {
                 let (restart, open) = settings.restart()?;
-                *result = OpenCheckpoints::leak(open, path.clone());
+                *result = leak(open, path.clone());
                 restart
             }
             None => settings.newest()?,
@@ -156,12 +136,7 @@ pub extern "C" fn openpmd_begin_checkpoint(
     dt: f64,
     result: Option<&mut *mut Object>,
 ) -> Status {
-    give(result, || {
-        let all = OpenCheckpoints::of(checkpoints)?;
-        let checkpoint =
-            all.with(|open| Handle::of_checkpoint(open.begin(index, time, dt)?, time, dt, &all.path))?;
-        Ok(Object::Part(checkpoint).leak())
-    })
+    give(result, || Ok(Object::Part(checkpoints_of(checkpoints)?.begin(index, time, dt)?).leak()))
 }
 
 /// Stores a checkpoint durably, with rank 0's `state` and each rank's `rank_state`, and removes those that are no
@@ -191,7 +166,7 @@ pub unsafe extern "C" fn openpmd_commit_checkpoint(
 /// Waits until all committed checkpoints are on the disk, and reports a failure of the thread that writes them.
 #[unsafe(no_mangle)]
 pub extern "C" fn openpmd_wait_for_checkpoints(checkpoints: Option<&Object>) -> Status {
-    guard(|| OpenCheckpoints::of(checkpoints)?.with(Checkpoints::wait).map(drop))
+    guard(|| Ok(checkpoints_of(checkpoints)?.wait().map(drop)?))
 }
 
 /// The number of the checkpoint.

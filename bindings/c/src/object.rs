@@ -4,7 +4,7 @@ use openpmd::{Error, Restart};
 use openpmd_compat::{Handle, Kind};
 
 use crate::arguments::{Text, answer, give, required};
-use crate::checkpoint::{OpenCheckpoints, RowsOfRank};
+use crate::checkpoint::RowsOfRank;
 use crate::series::OpenSeries;
 use crate::status::{Failure, Result, Status, guard};
 use crate::value::Value;
@@ -14,7 +14,7 @@ use crate::value::Value;
 pub enum Object {
     Series(OpenSeries),
     Part(Handle),
-    Checkpoints(Box<OpenCheckpoints>),
+    Checkpoints(Box<openpmd_compat::Checkpoints>),
     /// With its iteration.
     Restart(Box<Restart>, Handle),
     Rows(Box<RowsOfRank>),
@@ -109,7 +109,9 @@ pub extern "C" fn openpmd_remove_child(parent: Option<&Object>, name: Text) -> S
 
 /// Closes an iteration, a series or a run's checkpoints. It has to be released all the same.
 ///
-/// A new iteration is stored and becomes visible, whole. A series closes all its open iterations first.
+/// A new iteration is stored and becomes visible, whole. A series closes all its open iterations first. In a single
+/// file, one that has stored values while it was the only open one holds up those that are closed before it: they
+/// are stored when it ends, and a warning says so.
 #[unsafe(no_mangle)]
 pub extern "C" fn openpmd_close(object: Option<&Object>) -> Status {
     guard(|| {
@@ -127,7 +129,7 @@ pub extern "C" fn openpmd_close(object: Option<&Object>) -> Status {
 pub extern "C" fn openpmd_abandon(object: Option<&Object>) -> Status {
     guard(|| {
         Ok(match object {
-            Some(Object::Series(open)) => open.abandon(),
+            Some(Object::Series(open)) => open.series.abandon(),
             _ => iteration_of(object)?.abandon_iteration(),
         }?)
     })

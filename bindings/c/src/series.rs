@@ -9,7 +9,7 @@ use openpmd_compat as compat;
 
 use crate::arguments::{Text, answer, constant, give};
 use crate::object::{Object, handle, series_of};
-use crate::status::{Result, Status, guard, print_warnings};
+use crate::status::{Result, Status, guard};
 use crate::value::Value;
 
 /// How a series is opened.
@@ -53,27 +53,12 @@ pub(crate) struct OpenSeries {
     is_finished: AtomicBool,
 }
 
-impl OpenSeries {
-    pub(crate) fn abandon(&self) -> openpmd::Result<()> {
-        if self.series.access().is_read_only() || self.series.is_closed() {
-            return self.series.close();
-        }
-        let is_open = |it: compat::Handle| it.is_written_here() && !it.is_closed();
-        for index in self.series.indices().unwrap_or_default() {
-            if self.series.iteration(index).is_ok_and(is_open) {
-                eprintln!("openpmd: iteration {index} of {} was not closed, and is not stored", *self.series);
-            }
-        }
-        self.series.abandon()
-    }
-}
-
 impl Drop for OpenSeries {
     fn drop(&mut self) {
         // Other handles of a series that is only read stay usable.
         if !self.is_finished.load(Relaxed)
             && !self.series.access().is_read_only()
-            && let Err(error) = self.abandon()
+            && let Err(error) = self.series.abandon()
         {
             eprintln!("openpmd: {} could not be finished: {error}", *self.series);
         }
@@ -86,7 +71,7 @@ fn open(
     options: Text,
     ranks: impl FnOnce() -> openpmd::Result<Option<Arc<dyn Communicator>>>,
 ) -> Result<*mut Object> {
-    print_warnings();
+    compat::print_warnings(false);
     let (path, access, options) = (path.path()?, constant(&ACCESSES, access, "access")?, options.options()?);
     let series = compat::Series::open(path, access, options, ranks()?)?;
     Ok(Object::Series(OpenSeries { series, is_finished: false.into() }).leak())

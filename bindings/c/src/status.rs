@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
 
 use openpmd::Error;
 
@@ -104,14 +103,4 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> Status {
 #[unsafe(no_mangle)]
 pub extern "C" fn openpmd_error_message() -> *const c_char {
     MESSAGE.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"see the standard error stream".as_ptr())
-}
-
-/// The library warns of what it skips or does not store, and a C program has no other way to hear of it.
-pub(crate) fn print_warnings() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).without_time();
-        // If Rust code in the same program listens already, it gets them.
-        let _ = warnings.with_writer(std::io::stderr).try_init();
-    });
 }

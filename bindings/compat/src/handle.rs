@@ -218,7 +218,7 @@ impl Handle {
     /// The node, for a change.
     pub(crate) fn draft(&self) -> Result<(&Arc<Mutex<Tree>>, Id)> {
         let reason = match &self.node {
-            Node::Draft(tree, id) => return Ok((tree, *id)),
+            Node::Draft(tree, id) => return self.shared.check_process().map(|()| (tree, *id)),
             _ if self.access().is_read_only() => "the series is open for reading only",
             Node::Root => "it is no part of an iteration",
             _ => "a stored iteration cannot be changed; write a new one, or a new series",

@@ -27,18 +27,22 @@ mod communicator;
 mod handle;
 mod kind;
 mod options;
+mod process;
 mod reading;
 mod series;
 mod span;
 mod strided;
+mod warnings;
 mod writing;
 
 pub use openpmd;
 
+pub use self::checkpoint::Checkpoints;
 pub use self::communicator::communicator;
 pub use self::handle::{Dataset, Handle, Holes, merge_boxes};
 pub use self::kind::{Kind, SCALAR};
 pub use self::options::{FILE_EXTENSIONS, merge_options};
-pub use self::series::{Access, Series};
+pub use self::series::{Access, Series, finish_dropped_series};
 pub use self::span::Span;
 pub use self::strided::Strided;
+pub use self::warnings::print_warnings;

@@ -1,9 +1,9 @@
 //! Opening a series, and who finishes it.
 
-use std::ops::Deref;
+use std::ops::{Deref, RangeBounds};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::UNIX_EPOCH;
 
 use openpmd::backend::IoContext;
@@ -12,6 +12,7 @@ use openpmd::{Communicator, Encoding, Error, Options, Result};
 
 use crate::handle::Node;
 use crate::options::{backend_name, says_nothing, with_real_extension};
+use crate::process::Process;
 use crate::reading::{Reading, Stored};
 use crate::writing::Writing;
 use crate::{Handle, Kind};
@@ -61,8 +62,10 @@ impl Access {
 
 /// An open series. It dereferences to the [`Handle`] of its root.
 ///
-/// Dropping the last clone finishes the output as [`close`](Self::close) does, and prints any error. If no values
-/// have been stored by then, that is left to the last handle.
+/// Dropping the last clone finishes the output as [`close`](Self::close) does, and prints any error. If no iteration
+/// has been given anything by then, that is left to the last handle.
+///
+/// In a forked child, every change is refused, and flushing, closing, abandoning and dropping leave the files alone.
 #[derive(Clone, Debug)]
 pub struct Series(Arc<Owner>);
 
@@ -75,6 +78,7 @@ pub(crate) struct Shared {
     pub(crate) access: Access,
     pub(crate) option_text: String,
     opening: u128,
+    process: Process,
     /// For reading on this rank alone.
     options: Options,
     /// When writing, it is opened to read back.
@@ -161,7 +165,7 @@ impl Series {
         self.shared.finish();
     }
 
-    /// Gives up the iterations that are still open, and finishes the files with the others.
+    /// Gives up and prints the iterations that are still open, and finishes the files with the others.
     pub fn abandon(&self) -> Result<()> {
         self.shared.close(Writing::abandon_all)
     }
@@ -178,15 +182,28 @@ impl Deref for Series {
 impl Drop for Owner {
     fn drop(&mut self) {
         let shared = &self.0.shared;
-        if shared.writing.as_ref().is_some_and(|writing| lock(writing).has_begun()) {
-            shared.finish();
+        let Some(writing) = shared.own_writing().filter(|_| !shared.is_closed()) else { return };
+        if lock(writing).has_begun() {
+            return shared.finish();
         }
+        let mut dropped = lock(&DROPPED);
+        dropped.retain(|other| other.strong_count() > 0);
+        dropped.push(Arc::downgrade(shared));
     }
+}
+
+/// The series whose finishing is left to their last handle.
+static DROPPED: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+
+/// Finishes the series that were dropped while their handles live on, for a program that ends without dropping those.
+pub fn finish_dropped_series() {
+    let dropped = std::mem::take(&mut *lock(&DROPPED));
+    dropped.iter().filter_map(Weak::upgrade).for_each(|shared| shared.finish());
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        if self.writing.as_ref().is_some_and(|writing| lock(writing).is_inherited()) {
+        if !self.process.is_current() {
             // Dropping it would remove the parent's unfinished files.
             std::mem::forget(self.writing.take());
         }
@@ -199,7 +216,19 @@ impl Shared {
         let (reading, is_closed, flush_options) = Default::default();
         let (option_text, opening) =
             (option_text.into(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
-        Self { path, access, option_text, opening, options, reading, writing: None, is_closed, flush_options }
+        let process = Process::current();
+        Self {
+            path,
+            access,
+            option_text,
+            opening,
+            process,
+            options,
+            reading,
+            writing: None,
+            is_closed,
+            flush_options,
+        }
     }
 
     pub(crate) fn of_checkpoint(path: &Path, writing: Writing) -> Self {
@@ -208,8 +237,21 @@ impl Shared {
         this
     }
 
+    /// The writing side, unless it belongs to the parent of this process.
+    fn own_writing(&self) -> Option<&Mutex<Writing>> {
+        self.writing.as_ref().filter(|_| !self.is_inherited())
+    }
+
+    pub(crate) fn is_inherited(&self) -> bool {
+        !self.process.is_current()
+    }
+
+    pub(crate) fn check_process(&self) -> Result<()> {
+        self.process.check(self.path.display())
+    }
+
     fn finish(&self) {
-        if self.writing.as_ref().is_none_or(|writing| lock(writing).is_inherited()) {
+        if self.own_writing().is_none() {
             return;
         }
         let end = if std::thread::panicking() { Writing::abandon_all } else { Writing::close_unasked };
@@ -223,7 +265,7 @@ impl Shared {
             return Ok(());
         }
         *lock(&self.reading) = None;
-        self.writing.as_ref().map_or(Ok(()), |writing| end(&mut lock(writing)))
+        self.own_writing().map_or(Ok(()), |writing| end(&mut lock(writing)))
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -237,7 +279,9 @@ impl Shared {
     /// The writing side, with its files open.
     pub(crate) fn writing(&self) -> Result<MutexGuard<'_, Writing>> {
         let read_only = || Error::invalid_use(self.path.display(), "it is open for reading only");
-        let mut writing = lock(self.writing.as_ref().ok_or_else(read_only)?);
+        let writing = self.writing.as_ref().ok_or_else(read_only)?;
+        self.check_process()?;
+        let mut writing = lock(writing);
         self.check_open()?;
         if !writing.is_active() {
             // The HDF5 library refuses to write a file that it has open for reading.
@@ -256,16 +300,26 @@ impl Shared {
         let mut reading = lock(&self.reading);
         match &mut *reading {
             Some(reading) => call(reading),
-            None if self.is_closed() => call(&mut Reading::new(self.options.open(&self.path)?)),
+            // A writer's handles have no other way to their values, and keep the files open as a reader's do.
+            None if self.is_closed() && self.writing.is_none() => {
+                call(&mut Reading::new(self.options.open(&self.path)?))
+            }
             none => call(none.insert(Reading::new(self.options.open(&self.path)?))),
         }
     }
 
-    pub(crate) fn stored_iteration(&self, index: u64) -> Result<Arc<Stored>> {
-        if self.writing.is_some() {
-            // It may be newer than what was opened to read back.
-            lock(&self.reading).take_if(|reading| !reading.has(index) || self.access.creates());
+    /// Lets go of what was opened to read back, if any of these iterations has been stored since.
+    fn refresh(&self, indices: impl RangeBounds<u64>) {
+        if let Some(mut writing) = self.writing.as_ref().map(lock)
+            && writing.unread.range(indices).next().is_some()
+        {
+            writing.unread.clear();
+            *lock(&self.reading) = None;
         }
+    }
+
+    pub(crate) fn stored_iteration(&self, index: u64) -> Result<Arc<Stored>> {
+        self.refresh(index..=index);
         let (recent, series) = self.read(|reading| Ok((reading.recent(index), reading.series.clone())))?;
         if let Some(iteration) = recent {
             return Ok(iteration);
@@ -306,9 +360,11 @@ impl Handle {
         &self.shared.option_text
     }
 
-    /// Sets this opening of the series apart from others, which may have found other files.
+    /// Sets this opening of the series apart from others, which may have found other files. It changes with each
+    /// iteration that is stored.
     pub fn opening(&self) -> u128 {
-        self.shared.opening
+        let stored = self.shared.writing.as_ref().map_or(0, |writing| lock(writing).stored_count());
+        self.shared.opening + stored as u128
     }
 
     /// `ADIOS2`, `HDF5`, `JSON` or `TOML`.
@@ -329,11 +385,12 @@ impl Handle {
     /// becomes visible when it is closed. The options are checked, and have no effect.
     pub fn flush(&self, options: &str) -> Result<()> {
         self.shared.check_flush_options(options)?;
-        self.shared.active_writing().map_or(Ok(()), |mut writing| writing.flush())
+        self.shared.own_writing().map_or(Ok(()), |writing| lock(writing).flush())
     }
 
     /// The series as it is stored, for what goes beyond openPMD-api.
     pub fn stored_series(&self) -> Result<openpmd::Series> {
+        self.shared.refresh(..);
         self.shared.read(|reading| Ok(reading.series.clone()))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use openpmd::backend::engine::{View, zeroed};
 use openpmd::backend::{Dims, volume};
@@ -35,6 +36,14 @@ impl Pending {
     }
 }
 
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let Self::Span(span) = self {
+            span.0.is_over.store(true, Relaxed);
+        }
+    }
+}
+
 /// Zeroed memory for a box of values in C order, from [`Handle::store_span`](crate::Handle::store_span).
 ///
 /// The next flush, or closing the iteration, stores what it then holds. The memory stays valid, and in one place,
@@ -48,6 +57,7 @@ struct Memory {
     words: Vec<UnsafeCell<u128>>,
     datatype: Datatype,
     extent: Dims,
+    is_over: AtomicBool,
 }
 
 // SAFETY: safe code only reads the words. Whoever writes through `as_mut_ptr` has to keep clear of that.
@@ -58,7 +68,7 @@ impl Span {
         let bytes = volume(extent).and_then(|cells| cells.checked_mul(datatype.size()));
         let words = bytes.and_then(|bytes| zeroed(bytes.div_ceil(size_of::<u128>())));
         let words = words.ok_or_else(|| Error::TooLarge { object: "a span".into(), shape: extent.into() })?;
-        Ok(Self(Arc::new(Memory { words, datatype, extent: extent.into() })))
+        Ok(Self(Arc::new(Memory { words, datatype, extent: extent.into(), is_over: false.into() })))
     }
 
     pub(crate) fn copy_of(values: &View<'_>) -> Result<Self> {
@@ -72,6 +82,12 @@ impl Span {
     /// The first byte. Nobody may write through it during a flush, or while the iteration is being closed.
     pub fn as_mut_ptr(&self) -> *mut u8 {
         UnsafeCell::raw_get(self.0.words.as_ptr()).cast()
+    }
+
+    /// Fails once the span is stored or given up, since what is written to it then would be lost.
+    pub fn check_pending(&self) -> Result<()> {
+        let reason = "it ended with a flush, or with its iteration; fill it before that";
+        if self.0.is_over.load(Relaxed) { Err(Error::invalid_use("the span", reason)) } else { Ok(()) }
     }
 
     /// The element type.

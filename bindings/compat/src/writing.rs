@@ -2,6 +2,9 @@
 //!
 //! A single file takes one iteration at a time, and a file-based series is given only a few at once. The values of
 //! the others are held back, and follow when their turn comes.
+//!
+//! Values cannot be taken back out of a file, and an iteration that has put some into a single one keeps all others
+//! from being stored. So it gets that file only while no other is open, or when it is closed.
 
 mod array;
 mod draft;
@@ -14,6 +17,7 @@ use std::sync::{Arc, Mutex};
 
 use openpmd::backend::engine::lock;
 use openpmd::{CheckpointWriter, DatasetOptions, Encoding, Error, Format, Options, Result, SeriesWriter};
+use tracing::subscriber::NoSubscriber;
 
 pub(crate) use self::array::Chunk;
 use self::draft::Draft;
@@ -38,7 +42,6 @@ pub(crate) struct Writing {
     /// Whether it does so, or drops the abandoned iterations, even if it stores none of its own.
     may_end_empty: bool,
     is_parallel: bool,
-    process: u32,
     output: Option<SeriesWriter>,
     /// Set if this is one checkpoint, and has no output of its own.
     checkpoint: Option<Format>,
@@ -46,6 +49,8 @@ pub(crate) struct Writing {
     /// The iterations that were there before appending.
     earlier: BTreeSet<u64>,
     stored: BTreeSet<u64>,
+    /// Those of them that are newer than what was opened to read back.
+    pub(crate) unread: BTreeSet<u64>,
     open: BTreeMap<u64, Arc<Mutex<Tree>>>,
     /// The open iterations that write to a file.
     turns: BTreeSet<u64>,
@@ -54,7 +59,6 @@ pub(crate) struct Writing {
     with_spans: BTreeSet<u64>,
     /// The iteration that linear writing has come to.
     pub(crate) current: Option<u64>,
-    has_values: bool,
     shelf: Shelf,
     /// The last option string of a dataset, and its meaning.
     dataset_options: (String, Option<DatasetOptions>),
@@ -72,18 +76,17 @@ impl Writing {
             options,
             resumed: None,
             is_parallel,
-            process: std::process::id(),
             output: None,
             checkpoint: None,
             is_file_based: false,
             earlier,
             stored,
+            unread: BTreeSet::new(),
             open,
             turns,
             waiting,
             with_spans,
             current: None,
-            has_values: false,
             dataset_options,
         }
     }
@@ -142,12 +145,11 @@ impl Writing {
 
     /// Whether dropping the series has to finish it now, and cannot leave that to the last handle.
     pub(crate) fn has_begun(&self) -> bool {
-        self.has_values || self.is_parallel || !self.stored.is_empty()
+        self.is_parallel || !self.stored.is_empty() || self.open.values().any(|tree| lock(tree).has_content())
     }
 
-    /// Whether this is a copy, in a forked process.
-    pub(crate) fn is_inherited(&self) -> bool {
-        self.process != std::process::id()
+    pub(crate) fn stored_count(&self) -> usize {
+        self.stored.len()
     }
 
     pub(crate) fn set_encoding(&mut self, encoding: Encoding) -> Result<()> {
@@ -162,7 +164,8 @@ impl Writing {
         let (attributes, of_iterations) = (old.attributes(), old.iterations_attributes());
         let options = self.options.clone().encoding(encoding);
         let old_options = std::mem::replace(&mut self.options, options);
-        self.output = None;
+        // Dropping it changes no file. With a communicator it would warn of that, though it is what we want.
+        tracing::subscriber::with_default(NoSubscriber::new(), || self.output = None);
         let changed = self.output().map(drop);
         if changed.is_err() {
             self.options = old_options;
@@ -215,8 +218,9 @@ impl Writing {
     }
 
     fn offer_turn(&mut self, tree: &mut Tree) -> Result<()> {
-        let limit = if self.is_file_based { MAX_FILES } else { 1 };
-        if self.turns.len() < limit { self.give_turn(tree) } else { Ok(()) }
+        let is_alone = || self.open.keys().all(|&index| index == tree.index);
+        let has_room = if self.is_file_based { self.turns.len() < MAX_FILES } else { is_alone() };
+        if has_room { self.give_turn(tree) } else { Ok(()) }
     }
 
     fn give_turn(&mut self, tree: &mut Tree) -> Result<()> {
@@ -232,7 +236,6 @@ impl Writing {
     pub(crate) fn store(&mut self, tree: &mut Tree, chunks: &[Chunk<'_>]) -> Result<()> {
         tree.check_open()?;
         chunks.iter().try_for_each(|chunk| tree.check_chunk(chunk))?;
-        self.has_values = true;
         if chunks.iter().any(|chunk| tree.nodes[chunk.id].has_spans) {
             // They have to follow the spans, which are not filled yet.
             let copies = chunks.iter().map(|chunk| crate::Span::copy_of(&chunk.values).map(Pending::Span));
@@ -248,7 +251,6 @@ impl Writing {
     }
 
     pub(crate) fn store_span(&mut self, tree: &mut Tree, id: Id, offset: &[usize], span: Pending) {
-        self.has_values = true;
         self.with_spans.insert(tree.index);
         tree.add_span(id, offset, span);
     }
@@ -285,9 +287,19 @@ impl Writing {
 
     /// Stores an iteration, or has it wait for the one file. One that is refused stays open if it can be mended.
     pub(crate) fn close_iteration(&mut self, index: u64) -> Result<()> {
-        let Some(tree) = self.open.get(&index).cloned() else { return Ok(()) };
+        let Some(tree) = self.open.get(&index).filter(|_| !self.waiting.contains(&index)).cloned() else {
+            return Ok(());
+        };
+        let blocker = self.free_file_for(index)?;
         let mut tree = lock(&tree);
-        if !self.is_file_based && self.turns.iter().any(|&other| other != index) {
+        if let Some(blocker) = blocker {
+            if self.waiting.is_empty() {
+                tracing::warn!(
+                    "iteration {index} of {} is closed, but it and those closed after it are not stored until \
+                     iteration {blocker} ends, which is writing to the file; close that first, or put %T in the name",
+                    self.path.display()
+                );
+            }
             self.waiting.insert(index);
             let outcome = tree.check_open().and_then(|()| self.write_spans(&mut tree));
             if tree.state == State::Open {
@@ -300,10 +312,26 @@ impl Writing {
         outcome.and(self.commit_waiting())
     }
 
+    /// Takes a single file from another iteration, or names that one if it has to keep it.
+    fn free_file_for(&mut self, index: u64) -> Result<Option<u64>> {
+        let holder = self.turns.first().copied().filter(|&other| !self.is_file_based && other != index);
+        if let Some(tree) = holder.and_then(|holder| self.open.get(&holder))
+            && self.waiting.is_empty()
+            && lock(tree).yield_turn()?
+        {
+            self.turns.clear();
+            return Ok(None);
+        }
+        Ok(holder)
+    }
+
     fn commit(&mut self, tree: &mut Tree, can_be_mended: bool) -> Result<()> {
         let outcome = self.give_turn(tree).and_then(|()| self.write_spans(tree)).and_then(|()| tree.commit());
         match &outcome {
-            Ok(()) => drop(self.stored.insert(tree.index)),
+            Ok(()) => {
+                self.stored.insert(tree.index);
+                self.unread.insert(tree.index);
+            }
             // The other ranks cannot wait for this one to try again.
             Err(_) if can_be_mended && !self.is_parallel && tree.is_alive() => return outcome,
             Err(error) => tree.fail(error),
@@ -371,7 +399,12 @@ impl Writing {
 
     pub(crate) fn abandon_all(&mut self) -> Result<()> {
         let mut outcome = Ok(());
-        for index in self.open.keys().copied().collect::<Vec<_>>() {
+        let unclosed = self.open.keys().copied().filter(|index| !self.waiting.contains(index));
+        for index in unclosed.collect::<Vec<_>>() {
+            eprintln!(
+                "openpmd: iteration {index} of {} was not closed, and is not stored",
+                self.path.display()
+            );
             outcome = outcome.and(self.abandon_iteration(index));
         }
         outcome.and(self.close_unasked())

@@ -95,6 +95,167 @@ fn an_iteration_that_waits_for_the_file_outlives_an_abandoned_one() {
 }
 
 #[test]
+fn a_closed_iteration_is_stored_while_others_are_open() {
+    each_series(|path| {
+        let series = open(path, Access::Create);
+        let components = [1, 2].map(|index| declare(&series, index, "meshes/rho", 1));
+        store(&components[0], 0, &[1.0]);
+        store(&components[1], 0, &[2.0]);
+        components[1].close_iteration().unwrap();
+        assert_eq!(indices(path), [2]);
+        components[0].close_iteration().unwrap();
+
+        let empty = declare(&series, 3, "meshes/rho", 1);
+        store(&empty, 0, &[]);
+        write(&series, 4, 4.0).close_iteration().unwrap();
+        assert_eq!(indices(path), [1, 2, 4]);
+        store(&empty, 0, &[3.0]);
+        series.close().unwrap();
+        assert_eq!([1, 2, 3, 4].map(|index| read(path, index, "meshes/rho")), [[1.0], [2.0], [3.0], [4.0]]);
+    });
+}
+
+#[test]
+fn an_iteration_without_values_on_any_rank_gives_the_file_up() {
+    each_series(|path| {
+        ThreadCommunicator::run(2, |communicator| {
+            let rank = communicator.rank();
+            let series = Series::open(path, Access::Create, "", Some(communicator)).unwrap();
+            let first = declare(&series, 1, "meshes/rho", 2);
+            write(&series, 2, 2.0).close_iteration().unwrap();
+            assert_eq!(series.stored_series().unwrap().indices(), [2]);
+            store(&first, rank, &[rank as f64]);
+            series.close().unwrap();
+        });
+        assert_eq!((read(path, 1, "meshes/rho"), read(path, 2, "meshes/rho")), (vec![0.0, 1.0], vec![2.0]));
+    });
+}
+
+#[test]
+fn a_rank_that_gives_up_meets_one_that_asks_for_the_file() {
+    let (_folder, path) = temporary("run.bp5");
+    ThreadCommunicator::run(2, |communicator| {
+        let rank = communicator.rank();
+        let series = Series::open(&path, Access::Create, "", Some(communicator)).unwrap();
+        let [first, second] = [1, 2].map(|index| write(&series, index, 1.0));
+        if rank == 0 {
+            assert!(matches!(second.close_iteration(), Err(Error::Collective { .. })));
+        } else {
+            first.abandon_iteration().unwrap();
+        }
+        assert!(series.abandon().is_err());
+    });
+}
+
+#[test]
+fn linear_writing_goes_on_after_an_iteration_that_waits() {
+    each_name(&["run"], |path| {
+        let series = open(path, Access::Create);
+        write(&series, 0, 0.0);
+        for index in [1, 2] {
+            series.write_iteration(index).unwrap();
+            write(&series, index, 1.0).close_iteration().unwrap();
+        }
+        series.close().unwrap();
+        assert_eq!(indices(path), [0, 1, 2]);
+    });
+}
+
+#[test]
+fn dropping_finishes_constants_and_attributes_while_handles_live() {
+    each_series(|path| {
+        let series = open(path, Access::Create);
+        let mass = declare(&series, 1, "particles/e/mass", 1);
+        mass.make_constant(5.0.into()).unwrap();
+        drop(series);
+        assert_eq!(read(path, 1, "particles/e/mass"), [5.0]);
+
+        let series = open(path, Access::Append);
+        let iteration = series.iteration(2).unwrap();
+        iteration.set_attribute("time", 2.0.into()).unwrap();
+        drop(series);
+        assert_eq!(indices(path), [1, 2]);
+    });
+}
+
+#[test]
+fn reading_back_opens_the_files_once_and_never_gives_an_old_run() {
+    each_series(|path| {
+        write(&open(path, Access::Create), 2, 0.0);
+        for (is_resumed, value) in [(false, 1.0), (true, 2.0)] {
+            let series = if is_resumed {
+                Series::resume(path, 1, "", None).unwrap()
+            } else {
+                open(path, Access::Create)
+            };
+            for index in [1, 2] {
+                let component = write(&series, index, value);
+                component.close_iteration().unwrap();
+                assert_eq!(values(&component), [value]);
+            }
+            series.close().unwrap();
+        }
+    });
+    let (_folder, path) = temporary("run.json");
+    let series = open(&path, Access::Create);
+    let component = write(&series, 1, 1.0);
+    component.close_iteration().unwrap();
+    for _ in ["open", "closed"] {
+        assert_eq!(values(&component), [1.0]);
+        let moved = path.with_extension("moved");
+        std::fs::rename(&path, &moved).unwrap();
+        assert_eq!(values(&component), [1.0]);
+        std::fs::rename(&moved, &path).unwrap();
+        series.close().unwrap();
+    }
+}
+
+#[test]
+fn attributes_of_an_iteration_need_no_series() {
+    let (folder, path) = temporary("run.bp5");
+    write(&open(&path, Access::Create), 1, 1.0);
+    let iteration = openpmd::Series::open(&path).unwrap().iteration(1).unwrap();
+    let handle = Handle::of_iteration(iteration, &folder.path().join("moved.bp5"));
+    assert_eq!(handle.descend("meshes/rho").unwrap().blurred_attribute("axisLabels").unwrap(), "x".into());
+}
+
+#[test]
+fn ranks_that_store_nothing_leave_the_old_file() {
+    let endings: [fn(Series); 3] = [
+        drop,
+        |series| series.iteration(2).and_then(|_| series.abandon()).unwrap(),
+        |series| series.set_encoding(Encoding::VariableBased).unwrap(),
+    ];
+    let (_folder, path) = temporary("run.bp5");
+    write(&open(&path, Access::Create), 1, 1.0);
+    for end in endings {
+        ThreadCommunicator::run(
+            2,
+            |ranks| end(Series::open(&path, Access::Create, "", Some(ranks)).unwrap()),
+        );
+        assert_eq!(read(&path, 1, "meshes/rho"), [1.0]);
+    }
+}
+
+#[test]
+fn ranks_may_differ_in_date_and_machine_only() {
+    each_series(|path| {
+        ThreadCommunicator::run(2, |communicator| {
+            let own = communicator.rank().to_string();
+            let series = Series::open(path, Access::Create, "", Some(communicator)).unwrap();
+            series.set_attribute("date", format!("2026-01-01 00:00:0{own} +0000").into()).unwrap();
+            series.set_attribute("machine", own.as_str().into()).unwrap();
+            write(&series, 1, 1.0).close_iteration().unwrap();
+            series.set_attribute("author", own.into()).unwrap();
+            assert!(write(&series, 2, 1.0).close_iteration().is_err());
+        });
+        let series = open(path, Access::ReadOnly);
+        assert_eq!(series.attribute("machine").unwrap(), "0".into());
+        assert_eq!(series.attribute("date").unwrap(), "2026-01-01 00:00:00 +0000".into());
+    });
+}
+
+#[test]
 fn datasets_grow_and_constants_follow() {
     each_series(|path| {
         let series = open(path, Access::Create);

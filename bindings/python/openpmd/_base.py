@@ -93,7 +93,7 @@ class Attributable(_native.Attributable):
 
 @functools.lru_cache(maxsize=8)
 def _reopen(location: Path, options: str, opening: int) -> Series:
-    """One series for all tasks of a worker that come from the same opening."""
+    """One series for all tasks of a worker that come from the same opening, with the same iterations."""
     from ._series import Series
 
     return Series(location, Access.read_only, options)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import json
 import os
+import sys
 import warnings
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +18,17 @@ from . import _native
 from ._errors import Error
 from ._iterations import Iteration
 from ._series import Options, fortran_handle, option_text
+
+_runs: weakref.WeakValueDictionary[int, Checkpoints] = weakref.WeakValueDictionary()
+
+
+@atexit.register
+def _close_runs() -> None:
+    for checkpoints in list(_runs.values()):
+        try:
+            checkpoints.close()
+        except (Error, OSError) as error:
+            print(f"openpmd: checkpoints could not be finished: {error}", file=sys.stderr)
 
 
 def _encode(state: Any) -> bytes:
@@ -102,6 +116,7 @@ class Checkpoints:
     ) -> None:
         settings = _native.CheckpointSettings(path, keep, overlap, option_text(options), fortran_handle(comm))
         self._open = settings.create(overwrite)
+        _runs[id(self)] = self
 
     @classmethod
     def restart(
@@ -117,6 +132,7 @@ class Checkpoints:
         settings = _native.CheckpointSettings(path, keep, overlap, option_text(options), fortran_handle(comm))
         self = cls.__new__(cls)
         found, self._open = settings.restart()
+        _runs[id(self)] = self
         return Restart(found), self
 
     @staticmethod

@@ -52,27 +52,33 @@ def record_component_to_daskarray(record_component: Record_Component, chunks: An
 
 
 def _partition(
-    species: ParticleSpecies, rows: slice, columns: Sequence[str] | None = None
+    species: ParticleSpecies, attributes: Sequence[str], rows: slice, columns: Sequence[str] | None = None
 ) -> pandas.DataFrame:
-    return species.to_df(attributes=columns, slice=rows)
+    if columns is None:
+        return species.to_df(rows, attributes=attributes)
+    stored = [name for name in columns if name not in attributes]
+    return species.to_df(rows, attributes=attributes, columns=stored)[list(columns)]
 
 
 def particles_to_daskdataframe(
-    particle_species: ParticleSpecies, attributes: Sequence[str] | None = None
+    particle_species: ParticleSpecies,
+    attributes: Sequence[str] | None = None,
+    *,
+    columns: Sequence[str] | None = None,
 ) -> dask.dataframe.DataFrame:
     """See `ParticleSpecies.to_dask`."""
     import dask.dataframe
 
-    columns = columns_of(particle_species, None)
-    count = row_count(columns)
-    grids = (it._block_grid()[0] for it in columns.values() if not it.constant)
+    components, added = columns_of(particle_species, None), tuple(attributes or ())
+    count = row_count(components)
+    grids = (it._block_grid()[0] for it in components.values() if not it.constant)
     edges = [0, *itertools.accumulate(next(grids, [count]))]
     frame: dask.dataframe.DataFrame = dask.dataframe.from_map(  # type: ignore[no-untyped-call]
-        functools.partial(_partition, particle_species),
+        functools.partial(_partition, particle_species, added),
         [slice(*pair) for pair in itertools.pairwise(edges)],
-        meta=_partition(particle_species, slice(0)),
+        meta=_partition(particle_species, added, slice(0)),
         divisions=(*edges[:-1], count - 1) if count else None,
         label="openpmd",
     )
     # Dask hands a choice of columns down to the partitions.
-    return frame if attributes is None else frame[list(attributes)]
+    return frame if columns is None else frame[[*columns, *added]]

@@ -48,6 +48,7 @@ def particles_to_dataframe(
     *,
     attributes: Sequence[str] | None = None,
     slice: Any = None,
+    columns: Sequence[str] | None = None,
 ) -> pandas.DataFrame:
     """See `ParticleSpecies.to_df`."""
     import pandas
@@ -63,20 +64,29 @@ def particles_to_dataframe(
             if component.constant and not component.empty
             else in_si(component, ... if index is None else index)
         )
-        for name, component in columns_of(particle_species, attributes).items()
+        for name, component in columns_of(particle_species, columns).items()
     }
     labels = pandas.RangeIndex.from_range(rows, name="row")
-    return pandas.DataFrame(values, labels, copy=False)
+    frame = pandas.DataFrame(values, labels, copy=False)
+    for name in attributes or ():
+        value = particle_species.get_attribute(name)
+        # pandas would spread a list over the rows.
+        frame[name] = pandas.Series([value] * len(rows), labels, object) if isinstance(value, list) else value
+    return frame
 
 
 def iterations_to_dataframe(
-    series: Series, species_name: str, attributes: Sequence[str] | None = None
+    series: Series,
+    species_name: str,
+    attributes: Sequence[str] | None = None,
+    *,
+    columns: Sequence[str] | None = None,
 ) -> pandas.DataFrame:
     """See `Series.to_df`."""
     import pandas
 
     frames = (
-        it.particles[species_name].to_df(attributes=attributes).assign(iteration=index)
+        it.particles[species_name].to_df(attributes=attributes, columns=columns).assign(iteration=index)
         for index, it in series.iterations.items()
     )
     return pandas.concat(frames, ignore_index=True)

@@ -116,20 +116,28 @@ class ParticleSpecies(Container[Record]):
             ids = exact.astype(np.uint64, copy=False).ravel()
         return Query(self, columns, where, ids, si)
 
-    def to_df(self, slice: Any = None, *, attributes: Sequence[str] | None = None) -> pandas.DataFrame:
+    def to_df(
+        self,
+        slice: Any = None,
+        *,
+        attributes: Sequence[str] | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> pandas.DataFrame:
         """The particles in SI, with columns named like `position_x`.
 
-        `attributes` picks columns, and `slice` rows.
+        `slice` picks rows, and `columns` columns. `attributes` of the species are added as columns.
         """
         from ._pandas import particles_to_dataframe
 
-        return particles_to_dataframe(self, attributes=attributes, slice=slice)
+        return particles_to_dataframe(self, attributes=attributes, slice=slice, columns=columns)
 
-    def to_dask(self, attributes: Sequence[str] | None = None) -> dask.dataframe.DataFrame:
+    def to_dask(
+        self, attributes: Sequence[str] | None = None, *, columns: Sequence[str] | None = None
+    ) -> dask.dataframe.DataFrame:
         """As `to_df`, lazily, with partitions that follow the stored blocks."""
         from ._dask import particles_to_daskdataframe
 
-        return particles_to_daskdataframe(self, attributes)
+        return particles_to_daskdataframe(self, attributes, columns=columns)
 
 
 class Particle_Container(Container[ParticleSpecies]):

@@ -44,6 +44,10 @@ class Record_Component(_native.Component, Attributable):
     unit_SI: Property[float, float] = Property("unitSI", "number", "The factor from the stored values to SI.")
     set_unit_SI = setter("unit_SI")
 
+    def reset_datatype(self, dtype: DTypeLike) -> Record_Component:
+        """Sets the element type, before there are values. The shape stays, or is `[1]` if there is none."""
+        return self.reset_dataset(_native.Dataset(dtype, self.shape if self._has_dataset() else [1]))
+
     def load(
         self,
         index: Any = ...,

@@ -20,7 +20,7 @@ from ._native import Property
 if TYPE_CHECKING:
     import pandas
 
-Options = str | Mapping[str, Any]
+Options = str | Mapping[str, Any] | os.PathLike[str]
 
 _READING = (Access.read_only, Access.read_linear, Access.read_write)
 _ENCODINGS = dict(zip(("fileBased", "groupBased", "variableBased"), Iteration_Encoding, strict=True))
@@ -33,10 +33,13 @@ _writers: weakref.WeakValueDictionary[int, Series] = weakref.WeakValueDictionary
 def _finish_writers() -> None:
     for series in list(_writers.values()):
         series._owner.finish()
+    _native.finish_dropped_series()
 
 
 def option_text(options: Options | None) -> str:
-    """The option string that text or a dict stands for."""
+    """The option string that text, a dict or the path of a file stands for."""
+    if isinstance(options, os.PathLike):
+        return f"@{os.path.abspath(options)}"
     return options if isinstance(options, str) else json.dumps(options or {})
 
 
@@ -55,12 +58,12 @@ class Series(Attributable):
     """The iterations of a simulation, in one file or in a file each.
 
     `Series(path, access, options)` opens a file or a pattern with `%T`; for reading,
-    also a folder. `options` is JSON, TOML or a dict. With an mpi4py communicator it is
-    `Series(path, access, comm, options)`. When appending, the iterations from
-    `resume_from` on give way to the new ones.
+    also a folder. `options` is JSON, TOML, a dict or the `Path` of a file. With an mpi4py
+    communicator it is `Series(path, access, comm, options)`. When appending, the
+    iterations from `resume_from` on give way to the new ones.
 
     Closing or dropping it stores the iterations that are still open. If an exception
-    leaves its `with` block, they are abandoned instead.
+    leaves its `with` block, they are abandoned instead, and their numbers printed.
     """
 
     __slots__ = ("__weakref__", "_owner", "iterations")
@@ -77,7 +80,7 @@ class Series(Attributable):
         *,
         resume_from: int | None = None,
     ) -> Series:
-        if options is None and isinstance(comm, (str, Mapping)):
+        if options is None and isinstance(comm, (str, Mapping, os.PathLike)):
             comm, options = None, comm
         if not isinstance(access, Access):
             raise TypeError(f"{access!r} is no member of openpmd.Access")
@@ -140,6 +143,10 @@ class Series(Attributable):
     backend = property(_native.Attributable._backend, doc="`ADIOS2`, `HDF5`, `JSON` or `TOML`.")
     closed = property(_native.Attributable._is_closed, doc="Whether it is closed.")
 
+    def set_name(self, name: str) -> Series:
+        """Fails, as a series has claimed its files once it is open."""
+        raise ErrorOperationUnsupportedInBackend(f"a series cannot be renamed; open it as {name!r}")
+
     def get_rank_table(self, collective: bool) -> dict[int, str]:
         """Fails, as tables of hosts are neither written nor read."""
         raise ErrorOperationUnsupportedInBackend("rank tables are not supported")
@@ -159,11 +166,17 @@ class Series(Attributable):
     def parse_base(self) -> None:
         """Has no effect: the attributes of the series are read when it is opened."""
 
-    def to_df(self, species_name: str, attributes: Sequence[str] | None = None) -> pandas.DataFrame:
-        """A species in all iterations, with a column `iteration`."""
+    def to_df(
+        self,
+        species_name: str,
+        attributes: Sequence[str] | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+    ) -> pandas.DataFrame:
+        """`ParticleSpecies.to_df` of all iterations, with a column `iteration`."""
         from ._pandas import iterations_to_dataframe
 
-        return iterations_to_dataframe(self, species_name, attributes)
+        return iterations_to_dataframe(self, species_name, attributes, columns=columns)
 
     def verify(self) -> list[str]:
         """Reads every block of every iteration, and tells what is damaged or was skipped."""

@@ -46,6 +46,7 @@ pub(crate) fn from_python(value: &Bound<'_, PyAny>, dtype: Option<&Bound<'_, PyA
     }
     let array = arrays::as_array(value, None)?;
     if matches!(array.dtype().kind(), b'U' | b'T') {
+        let array = if array.ndim() > 1 { array.call_method0("ravel")? } else { array.into_any() };
         return from_python(&array.call_method0("tolist")?, None);
     }
     let array = if dtype.is_some() { arrays::as_array(value, dtype)? } else { array };

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
-use openpmd::backend::engine::lock;
-use openpmd::{Checkpointing, Error, Options, with_element};
+use openpmd::{Checkpointing, Options, with_element};
 use openpmd_compat::Handle;
 use pyo3::prelude::*;
 
@@ -32,6 +30,7 @@ impl CheckpointSettings {
         options: &str,
         communicator: Option<i32>,
     ) -> PyResult<Self> {
+        openpmd_compat::print_warnings(true);
         let (path, options) = (std::path::absolute(path)?, Options::new().with_text(options).or_raise()?);
         let options = ranks(communicator).or_raise()?.into_iter().fold(options, Options::communicator);
         let settings = Checkpointing::new(&path).options(options).keep(keep);
@@ -54,42 +53,25 @@ impl CheckpointSettings {
 
 impl CheckpointSettings {
     fn checkpoints(&self, open: openpmd::Checkpoints) -> Checkpoints {
-        Checkpoints { open: Mutex::new(Some(open)), path: self.path.clone() }
+        Checkpoints(openpmd_compat::Checkpoints::new(open, self.path.clone()))
     }
 }
 
 #[pyclass(frozen, module = "openpmd._native")]
-pub(crate) struct Checkpoints {
-    open: Mutex<Option<openpmd::Checkpoints>>,
-    path: PathBuf,
-}
-
-impl Checkpoints {
-    fn with<T: Send>(
-        &self,
-        py: Python<'_>,
-        call: impl FnOnce(&openpmd::Checkpoints) -> openpmd::Result<T> + Send,
-    ) -> PyResult<T> {
-        let closed = || Error::Closed { object: self.path.display().to_string() };
-        detached(py, || call(lock(&self.open).as_ref().ok_or_else(closed)?))
-    }
-}
+pub(crate) struct Checkpoints(openpmd_compat::Checkpoints);
 
 #[pymethods]
 impl Checkpoints {
     fn begin<'py>(&self, py: Python<'py>, index: u64, time: f64, dt: f64) -> PyResult<Bound<'py, PyAny>> {
-        wrap(
-            py,
-            self.with(py, |open| Handle::of_checkpoint(open.begin(index, time, dt)?, time, dt, &self.path))?,
-        )
+        wrap(py, detached(py, || self.0.begin(index, time, dt))?)
     }
 
     fn wait(&self, py: Python<'_>) -> PyResult<Option<u64>> {
-        self.with(py, openpmd::Checkpoints::wait)
+        detached(py, || self.0.wait())
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || lock(&self.open).take().map_or(Ok(()), openpmd::Checkpoints::close))
+        detached(py, || self.0.close())
     }
 }
 

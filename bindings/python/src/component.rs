@@ -4,9 +4,9 @@ use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use openpmd::backend::Dims;
 use openpmd::{Datatype, JOINED, Scalar};
 use openpmd_compat::{Handle, Holes};
-use pyo3::exceptions::{PyIndexError, PyTypeError};
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyEllipsis, PyList, PyString, PyTuple};
+use pyo3::types::{PyEllipsis, PyList, PyRange, PyString, PyTuple};
 
 use crate::arrays::{self, Array, Descr, Source, holes};
 use crate::chunks::ChunkInfo;
@@ -109,7 +109,6 @@ impl Component {
             let span = handle.datatype().and_then(|datatype| handle.store_span(datatype, &offset, &extent));
             span.map(|span| Some(Span(span))).or_raise()
         };
-        let is_list = |value: &Any<'_>| value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
         let values = match array {
             None => return span(offset, extent),
             Some(first) if is_list(first) && (offset.is_none() || extent.is_none()) => {
@@ -123,18 +122,20 @@ impl Component {
         store(handle, &offset, &extent, values).map(|()| None)
     }
 
-    /// Stores many arrays, given as pairs of offset and array. All cores write at once, straight from their memory.
+    /// Stores many arrays, given as pairs of offset and array. From a list or a tuple all cores write at once,
+    /// straight from their memory. From any other iterable, each is stored before the next is asked for.
     fn store_chunks(this: &Bound<'_, Self>, chunks: &Any<'_>) -> PyResult<()> {
         let pair = |item: PyResult<Any<'_>>| -> PyResult<(Dims, Py<PyAny>)> {
             let (offset, values): (Any<'_>, Any<'_>) = item?.extract()?;
             Ok((arrays::dims(&offset)?, values.unbind()))
         };
         let (py, handle) = (this.py(), handle(this));
+        // A generator may fill one buffer again and again. Other arrays may need a copy, so only so many are kept.
+        let limit = if is_list(chunks) { BATCH_BYTES } else { 1 };
         let mut chunks = chunks.try_iter()?.map(pair);
-        // A generator may make each array as it is asked, so only so many are kept alive.
         loop {
             let (mut batch, mut bytes) = (Vec::new(), 0);
-            while let Some(chunk) = (bytes < BATCH_BYTES).then(|| chunks.next()).flatten() {
+            while let Some(chunk) = (bytes < limit).then(|| chunks.next()).flatten() {
                 let (offset, values) = chunk?;
                 let values = Source::new(values.bind(py))?;
                 bytes += values.0.len() * values.0.dtype().itemsize() + 256;
@@ -143,7 +144,7 @@ impl Component {
             let views = batch.iter().map(|(offset, values)| Ok((handle, &offset[..], values.view()?)));
             let views: Vec<_> = views.collect::<PyResult<_>>()?;
             detached(py, || Handle::store_chunks(views))?;
-            if bytes < BATCH_BYTES {
+            if bytes < limit {
                 return Ok(());
             }
         }
@@ -212,12 +213,8 @@ impl Component {
         if !picked.is_box() {
             return Err(PyIndexError::new_err("only whole boxes can be stored, so a step is 1 or -1"));
         }
-        // Numbers and lists have no type of their own.
-        let mut array = if values.is_instance_of::<PyUntypedArray>() {
-            Source::new(values)?.0
-        } else {
-            arrays::as_array(values, Some(Self::dtype(this)?.as_any()))?
-        };
+        let mut array =
+            if is_untyped(values)? { fitted(values, &Self::dtype(this)?)? } else { Source::new(values)?.0 };
         if *array.shape() != picked.shape[..] && *array.shape() != picked.counts[..] {
             let shape = PyTuple::new(py, &picked.shape)?;
             array = py.import("numpy")?.call_method1("broadcast_to", (array, shape))?.cast_into()?;
@@ -276,10 +273,33 @@ impl Component {
 
 const BATCH_BYTES: usize = 128 << 20;
 
+fn is_list(value: &Any<'_>) -> bool {
+    value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()
+}
+
+/// Whether these are a number or a list, which take the type of the dataset. Any kind of array keeps its own.
+fn is_untyped(values: &Any<'_>) -> PyResult<bool> {
+    Ok(!values.is_instance_of::<PyUntypedArray>()
+        && (is_list(values)
+            || values.is_instance_of::<PyRange>()
+            || values.py().import("numpy")?.call_method1("isscalar", (values,))?.is_truthy()?))
+}
+
+/// Untyped values as an array. Floats round, and any other loss is an error.
+fn fitted<'py>(values: &Any<'py>, dtype: &Descr<'py>) -> PyResult<Array<'py>> {
+    let (array, numpy) = (arrays::as_array(values, Some(dtype.as_any()))?, values.py().import("numpy")?);
+    let is_whole = match dtype.kind() {
+        b'c' => true,
+        b'f' => !numpy.call_method1("iscomplexobj", (values,))?.is_truthy()?,
+        _ => numpy.call_method1("array_equal", (&array, values))?.is_truthy()?,
+    };
+    if is_whole { Ok(array) } else { Err(PyValueError::new_err(format!("the values do not fit in {dtype}"))) }
+}
+
 /// Whether the first argument of a load is no offset.
 fn is_buffer(first: &Any<'_>, handle: &Handle) -> bool {
     let Ok(array) = first.cast::<PyUntypedArray>() else {
-        return !(first.is_instance_of::<PyList>() || first.is_instance_of::<PyTuple>() || first.is_none());
+        return !(is_list(first) || first.is_none());
     };
     !(matches!(array.dtype().kind(), b'i' | b'u')
         && handle.shape().is_ok_and(|it| array.shape() == [it.len()]))
@@ -327,9 +347,10 @@ pub(crate) struct Span(openpmd_compat::Span);
 
 #[pymethods]
 impl Span {
-    /// The memory, as an array that starts out as zeros.
+    /// The memory, as an array that starts out as zeros. It has to be filled before the next flush.
     fn current_buffer<'py>(this: &Bound<'py, Self>) -> PyResult<Array<'py>> {
         let span = &this.get().0;
+        span.check_pending().or_raise()?;
         let datatype: Datatype = span.datatype();
         // SAFETY: a span's memory is aligned, has this type and extent, and lives as long as the span.
         unsafe { arrays::over(this.clone().into_any(), span.as_mut_ptr(), datatype, span.extent()) }

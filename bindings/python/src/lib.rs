@@ -55,5 +55,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(object::register_classes, module)?)?;
     module.add_function(wrap_pyfunction!(chunks::merge_chunks, module)?)?;
+    module.add_function(wrap_pyfunction!(series::finish_dropped_series, module)?)?;
     module.add_function(wrap_pyfunction!(series::merge_json, module)?)
 }

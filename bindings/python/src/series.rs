@@ -29,6 +29,7 @@ impl Owner {
         communicator: Option<i32>,
         resume_from: Option<u64>,
     ) -> PyResult<Self> {
+        openpmd_compat::print_warnings(true);
         let access =
             *Access::ALL.get(access).ok_or_else(|| PyValueError::new_err("there is no such access"))?;
         detached(py, || match resume_from {
@@ -62,6 +63,12 @@ impl Owner {
     }
 }
 
+/// Finishes the series that were dropped while objects of theirs live on.
+#[pyfunction]
+pub(crate) fn finish_dropped_series(py: Python<'_>) {
+    py.detach(openpmd_compat::finish_dropped_series);
+}
+
 pub(crate) fn ranks(fortran_handle: Option<i32>) -> openpmd::Result<Option<Arc<dyn Communicator>>> {
     // SAFETY: the package passes only what `py2f` gives for a live mpi4py communicator.
     fortran_handle.map(|handle| unsafe { openpmd_compat::communicator(handle) }).transpose()
@@ -82,6 +89,7 @@ const PATIENCE: Duration = Duration::from_millis(100);
 impl Stream {
     #[new]
     fn new(path: PathBuf, timeout: f64, options: &str) -> PyResult<Self> {
+        openpmd_compat::print_warnings(true);
         let timeout = Duration::try_from_secs_f64(timeout.min(1e18))
             .map_err(|it| PyValueError::new_err(it.to_string()))?;
         let arrivals =

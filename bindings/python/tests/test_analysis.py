@@ -51,7 +51,23 @@ def test_frames_are_in_si(plasma):
     frame = series.iterations[10].particles["electrons"].to_df(slice=np.s_[2:8:3])
     assert frame.index.tolist() == frame["id"].tolist() == [2, 5]
     assert (frame["position_x"].tolist(), frame["charge"].tolist()) == ([4, 10], [-1.5, -1.5])
-    assert series.to_df("electrons", ["id"]).groupby("iteration").size().to_dict() == {10: 30, 20: 30}
+    ids = series.to_df("electrons", columns=["id"])
+    assert list(ids) == ["id", "iteration"] and ids.groupby("iteration").size().to_dict() == {10: 30, 20: 30}
+
+
+def test_attributes_of_the_species_are_added_as_columns(tmp_path):
+    with io.Series(tmp_path / "run.bp5", io.Access.create) as series:
+        species = series.iterations[0].particles["e"]
+        species.append({"position/x": [1.0, 2.0]})
+        species.set_attribute("particleShape", 3.0)
+        species.set_attribute("pair", [4, 5])
+    series = io.Series(tmp_path / "run.bp5")
+    species, added = series.iterations[0].particles["e"], ["particleShape", "pair"]
+    assert list(species.to_df(attributes=[])) == ["position_x", "positionOffset_x"]
+    for frame in species.to_df(attributes=added), series.to_df("e", added):
+        assert frame[["position_x", *added]].values.tolist() == [[1, 3, [4, 5]], [2, 3, [4, 5]]]
+    lazy = species.to_dask(added[:1], columns=["position_x"])
+    assert lazy.compute().values.tolist() == [[1, 3], [2, 3]] and lazy["particleShape"].sum().compute() == 6
 
 
 def test_xarray_is_lazy_and_labelled(plasma):

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import openpmd as io
+import pandas
 import pytest
 
 TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u8", "f4", "f8", "g", "c8", "c16", ">f8", ">i2"]
@@ -124,3 +125,51 @@ def test_chunks_have_ranges_and_merge(plasma):
     assert (len(chunks), chunks[0].min, chunks[0].max) == (4, 10, 18)
     chunks.merge_chunks()
     assert [(chunk.offset, chunk.extent) for chunk in chunks] == [([0, 0], [4, 6])]
+
+
+def test_a_generator_may_reuse_its_buffer(tmp_path):
+    def tiles(buffer):
+        for start in 0, 2, 4:
+            buffer[:] = start
+            yield [start], buffer
+
+    with io.Series(tmp_path / "run.bp5", io.Access.create) as series:
+        rho = series.iterations[0].meshes["rho"].reset_dataset(io.Dataset(float, [6]))
+        rho.store_chunks(tiles(np.empty(2)))
+    assert rho[:].tolist() == [0, 0, 2, 2, 4, 4]
+
+
+def test_assigning_never_casts_with_a_loss(stored, tmp_path):
+    floats = stored([2], ([0], [1.5, 2.5]))
+    with io.Series(tmp_path / "ids.bp5", io.Access.create) as series:
+        ids = series.iterations[0].meshes["ids"].reset_dataset(io.Dataset(np.int32, [2]))
+        for typed in floats, pandas.Series(np.uint64([1, 2**32])):
+            with pytest.raises(TypeError):
+                ids[:] = typed
+        for untyped in 1.5, [1, 2.5], [np.array(2**32), np.array(1)], np.float32(0.5):
+            with pytest.raises((ValueError, OverflowError)):
+                ids[:] = untyped
+        for fitting in 7, np.int64(7), range(2), pandas.Series(np.int32([1, 2])), [3.0, 4]:
+            ids[:] = fitting
+    assert ids[:].tolist() == [3, 4]
+
+
+def test_a_span_ends_with_the_next_flush(tmp_path):
+    with io.Series(tmp_path / "run.bp5", io.Access.create) as series:
+        rho = series.iterations[0].meshes["rho"].reset_dataset(io.Dataset(float, [2]))
+        for start, end in enumerate([series.flush, series.close]):
+            span = rho.store_chunk([start], [1])
+            span.current_buffer()[:] = 5
+            end()
+            with pytest.raises(io.ErrorWrongAPIUsage, match="flush"):
+                span.current_buffer()
+    assert rho[:].tolist() == [5, 5]
+
+
+def test_the_type_can_be_reset_until_there_are_values(tmp_path):
+    with io.Series(tmp_path / "run.bp5", io.Access.create) as series:
+        rho = series.iterations[0].meshes["rho"].reset_dataset(io.Dataset(float, [2]))
+        rho.reset_datatype(np.dtype("i2"))[:] = 3
+        with pytest.raises(TypeError):
+            rho.reset_datatype(float)
+    assert (rho[:].dtype, rho[:].tolist()) == ("i2", [3, 3])

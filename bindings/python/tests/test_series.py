@@ -79,6 +79,32 @@ def test_attributes_keep_their_types(path):
     assert [iteration.attribute_dtypes[name] for name in "aij"] == ["i8", "f4", "u2"]
 
 
+def test_strings_of_several_axes_are_flattened(tmp_path):
+    with io.Series(tmp_path / "run.bp5", io.Access.create) as series:
+        for value in [["a", "b"], ["c", "d"]], np.array([[["a", "b", "c", "d"]]]):
+            series.set_attribute("names", value)
+            assert series.get_attribute("names") == list("abcd")
+
+
+def test_options_come_from_a_path(tmp_path):
+    options = tmp_path / "options.json"
+    options.write_text('{"iteration_encoding": "variable_based"}')
+    for arguments, keywords in ([options], {}), ([], {"options": options}):
+        with io.Series(tmp_path / "run.bp5", io.Access.create, *arguments, **keywords) as series:
+            assert series.iteration_encoding == io.Iteration_Encoding.variable_based
+            with pytest.raises(NotImplementedError, match="renamed"):
+                series.set_name("other")
+
+
+def test_pickles_follow_a_series_being_written(path):
+    write(io.Series(path, io.Access.create), 2, -1)
+    with io.Series(path, io.Access.create) as series:
+        for index in 1, 2, 3:
+            iteration = write(series, index, index)
+            iteration.close()
+            assert pickle.loads(pickle.dumps(iteration.meshes["rho"]))[0] == index
+
+
 def test_errors_are_ordinary_ones(plasma, tmp_path):
     series = io.Series(plasma.parent)
     with pytest.raises(FileNotFoundError):

@@ -56,7 +56,10 @@ impl Handle {
         if !(is_single || value.datatype() == Some(Datatype::I8)) || !self.access().is_read_only() {
             return Ok(value);
         }
-        let format = self.shared.read(|reading| Ok(reading.series.format()))?;
+        let format = match self.place()? {
+            Place::Stored(stored) => stored.iteration.format(),
+            _ => self.shared.read(|reading| Ok(reading.series.format()))?,
+        };
         let is_hdf5 = backend_name(format) == "HDF5";
         if let Some(bytes) =
             value.numbers::<i8>().filter(|_| is_hdf5 && value.datatype() == Some(Datatype::I8))

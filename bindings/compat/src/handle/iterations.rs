@@ -43,12 +43,12 @@ impl Handle {
     /// is not opened until it is used, and cannot be changed.
     pub fn iteration(&self, index: u64) -> Result<Self> {
         let access = self.access();
-        let open = if access.is_read_only() || access == Access::ReadWrite {
+        let open = if access.is_read_only() || access == Access::ReadWrite || self.shared.is_inherited() {
             match (self.has_iteration(index)?, access) {
                 (true, _) => {
                     self.shared.active_writing().map(|mut it| it.iteration(index)).transpose()?.flatten()
                 }
-                (false, Access::ReadWrite) => self.shared.writing()?.iteration(index)?,
+                (false, _) if !access.is_read_only() => self.shared.writing()?.iteration(index)?,
                 (false, _) => {
                     let known = self.indices()?.iter().map(u64::to_string).collect();
                     return Err(self.iterations().unknown("iteration", &index.to_string(), known));
@@ -98,8 +98,8 @@ impl Handle {
 
     /// Closes the iteration that this is or lies in. Closing again does nothing.
     ///
-    /// A new one is stored and becomes visible, whole. In a single file, if another iteration that is still open has
-    /// begun to write to it, that happens when the other is closed. Handles of a stored iteration stay usable.
+    /// A new one is stored and becomes visible, whole. In a single file, if another iteration has put values there and
+    /// is still open, that happens when the other ends, and a warning says so. Handles of a stored iteration stay usable.
     pub fn close_iteration(&self) -> Result<()> {
         let Some(index) = self.index() else { return Ok(()) };
         let Node::Draft(tree, _) = &self.node else {
@@ -110,13 +110,18 @@ impl Handle {
         let state = lock(tree).state.clone();
         match (state, &mut writing) {
             (State::Stored | State::Waiting, _) => Ok(()),
-            (_, Some(writing)) if writing.is_open(index, tree) => writing.close_iteration(index),
+            (_, Some(writing)) if writing.is_open(index, tree) => {
+                self.shared.check_process().and_then(|()| writing.close_iteration(index))
+            }
             _ => lock(tree).check_open(),
         }
     }
 
     /// Gives up the open iteration that this is or lies in. Nothing of it is stored, and its number can be used again.
     pub fn abandon_iteration(&self) -> Result<()> {
+        if self.shared.is_inherited() {
+            return Ok(());
+        }
         match (self.index(), &self.node, self.shared.active_writing()) {
             (Some(index), Node::Draft(tree, _), Some(mut writing)) if writing.is_open(index, tree) => {
                 writing.abandon_iteration(index)

@@ -212,6 +212,24 @@ impl Tree {
         held.replay(|chunks| self.write_to_draft(chunks)).inspect_err(|error| self.fail(error))
     }
 
+    /// Frees the file unless any rank has put values in it, and stays open. With a communicator this is collective.
+    pub(super) fn yield_turn(&mut self) -> Result<bool> {
+        let is_unused = !self.draft.as_ref().map_or(Ok(false), |draft| draft.has_values())?;
+        if let Some(draft) = self.draft.take_if(|_| is_unused) {
+            draft.discard();
+            for node in &mut self.nodes {
+                node.raw = None;
+                node.array.iter_mut().for_each(Array::retract);
+            }
+        }
+        Ok(is_unused)
+    }
+
+    /// Whether it has been given any dataset or attribute.
+    pub(super) fn has_content(&self) -> bool {
+        self.nodes.iter().any(|node| node.array.is_some() || !node.chosen.is_empty())
+    }
+
     /// Frees the file, and all values that are not in it.
     pub(super) fn end_turn(&mut self) {
         (self.held, self.spans) = Default::default();

@@ -50,6 +50,8 @@ fn read_root(table: &mut Table<'_>, options: &mut Options) -> Result<()> {
     table.ignore(
         "defer_iteration_parsing verify_homogeneous_extents hint_lazy_parsing_timeout rank_table resizable",
     );
+    // Older programs still pass a section for this backend, which nothing can select.
+    table.ignore("adios1");
     if let Some(backend) = table.take("backend") {
         options.family = Some(backend.choice(&Family::ALL.map(|family| (family.key(), family)))?);
     }

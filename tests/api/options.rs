@@ -95,7 +95,8 @@ fn codecs(format: &'static str, text: &str) -> Result<[Option<Codec>; 4]> {
 const WARPX: &str = r#"{"adios2": {"dataset": {"operators": [{"type": "blosc", "parameters": {"clevel": "1"}}]},
     "engine": {"type": "file", "parameters": {"NumAggregators": "1"}}}}"#;
 
-const PICONGPU: &str = r#"{"hdf5": {"dataset": {"chunks": "none"}}, "adios2": {"attribute_writing_ranks": 0,
+const PICONGPU: &str = r#"{"adios1": {"dataset": {"transform": "none"}},
+    "hdf5": {"dataset": {"chunks": "none"}}, "adios2": {"attribute_writing_ranks": 0,
     "engine": {"preferred_flush_target": "buffer", "parameters": {"BufferChunkSize": 2147381248, "SomethingNew": 1}},
     "dataset": {"operators": {"type": "blosc",
         "parameters": {"compressor": "zstd", "clevel": 1.0, "doshuffle": "BLOSC_BITSHUFFLE"}}}}}"#;

@@ -120,7 +120,10 @@ impl<T: Element> Cells for Vec<T> {
         for &length in lengths {
             let part;
             (part, rest) = rest.split_at_mut(length);
-            slots.push(Box::new(move |bytes, mask| mask.gather(bytes, part)));
+            slots.push(Box::new(move |bytes, mask| {
+                engine::populate(part);
+                mask.gather(bytes, part);
+            }));
         }
         slots
     }

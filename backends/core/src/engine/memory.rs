@@ -38,6 +38,20 @@ fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 const PAGE: usize = 4096;
 
+/// Has the system provide the pages of `values` in one call, which takes half as long as a fault for each.
+pub fn populate<T>(values: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    if size_of_val(values) >= 16 * PAGE {
+        let start = values.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(PAGE);
+        let length = (size_of_val(values) - skipped) / PAGE * PAGE;
+        // SAFETY: the range lies within `values`, and this advice does not change what memory holds.
+        let _ = unsafe {
+            rustix::mm::madvise(start.add(skipped).cast(), length, rustix::mm::Advice::LinuxPopulateWrite)
+        };
+    }
+}
+
 /// Whether the kernel copies slowly between two addresses or file positions. On AMD processors it is five
 /// times slower when the destination lies just after the source within a page.
 pub(super) fn copies_slowly(from: usize, to: usize) -> bool {

@@ -7,7 +7,7 @@ use crc32fast::Hasher;
 use super::schedule::{Job, Schedule, continues, span};
 use super::{Plan, SEGMENT, check_parts};
 use crate::engine::convert::{Converter, converter};
-use crate::engine::memory::copies_slowly;
+use crate::engine::memory::{HUGE_PAGE, copies_slowly, populate};
 use crate::engine::{Buffer, View, ViewMut, for_each, lock};
 use crate::{Block, Context, Error, Region, Result, Scalar};
 
@@ -38,6 +38,7 @@ impl<'a> Transfer<'a> {
     }
 
     pub(super) fn run(&self, schedule: &Schedule) -> Result<()> {
+        self.share_out_page_faults(schedule)?;
         for_each(self.context, schedule.tasks.len(), schedule.cost, |_, number| {
             self.run_task(&schedule.jobs[schedule.tasks[number].clone()])
         })?;
@@ -45,6 +46,24 @@ impl<'a> Transfer<'a> {
         parts.sort_unstable_by_key(|&(block, position, _)| (block, position));
         parts.chunk_by(|a, b| a.0 == b.0).try_for_each(|parts| {
             check_parts(self.plan.dataset, self.plan.block(parts[0].0), parts.iter().map(|(_, _, part)| part))
+        })
+    }
+
+    /// A decoded box is scattered over many huge pages at once. Threads that meet on a fresh one would each clear it.
+    fn share_out_page_faults(&self, schedule: &Schedule) -> Result<()> {
+        let (region, size) = (&self.plan.region, self.target.datatype().size());
+        let is_scattered = |job: &&Job| {
+            job.block.is_some_and(|number| self.plan.block(number).decoder.is_some())
+                && job.region.extent().get(1..) != region.extent().get(1..)
+        };
+        let scattered: usize = schedule.jobs.iter().filter(is_scattered).map(|job| job.region.volume()).sum();
+        if scattered <= region.volume() / 2 || scattered * size < 4 * HUGE_PAGE {
+            return Ok(());
+        }
+        let slabs: Vec<Region> = region.slabs(HUGE_PAGE / size).collect();
+        for_each(self.context, slabs.len(), region.volume() * size, |_, number| {
+            self.target_part(&slabs[number]).as_packed().into_iter().for_each(populate);
+            Ok(())
         })
     }
 
@@ -216,7 +235,7 @@ impl<'a> Transfer<'a> {
     /// Only for cells that belong to the running task.
     fn target_part(&self, region: &Region) -> ViewMut<'_> {
         // SAFETY: the plan gives each cell to one block or hole, and the schedule cuts those into disjoint
-        // jobs. A job runs on one thread and holds one part at a time.
+        // jobs, as are the slabs before them. A job runs on one thread and holds one part at a time.
         unsafe { self.target.part(&region.relative_to(&self.plan.region)) }
     }
 }

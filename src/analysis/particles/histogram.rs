@@ -179,6 +179,7 @@ fn edges(axis: &Bins, (min, max): (f64, f64)) -> Result<Vec<f64>> {
 
 /// Extends each particle's place among the bins, in C order, by one more axis.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
+#[allow(clippy::needless_bitwise_bool, reason = "without branches, the loops use vector instructions")]
 fn add_axis(places: &mut [u32], values: &[f64], edges: &[f64]) {
     const LANES: usize = 64;
     /// Added to a number, it leaves the nearest integer in the low bits.

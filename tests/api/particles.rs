@@ -72,8 +72,8 @@ fn columns_come_as_stored_or_absolute_in_si() -> Outcome {
     assert!(si.column("positionOffset/x").is_err());
     let id = si.into_columns().remove(1);
     let address = id.as_bytes().as_ptr().addr();
-    let id = id.into_vec::<u64>()?;
-    assert_eq!((&id[..], id.as_ptr().addr()), (&[1, 2][..], address));
+    let id = id.into_array::<u64>()?;
+    assert_eq!((id.to_vec(), id.as_ptr().addr()), (vec![1, 2], address));
 
     for (expression, expected) in [
         ("position/x == 0.1", &[3][..]),

@@ -92,7 +92,7 @@ fn columns(py: Python<'_>, particles: Particles) -> PyResult<Bound<'_, PyDict>> 
     for column in particles.into_columns() {
         let name = column.name().to_owned();
         let values = with_element!(column.datatype(), T => {
-            arrays::adopt(py, Array1::from(column.into_vec::<T>().or_raise()?).into_dyn())?
+            arrays::adopt(py, column.into_array::<T>().or_raise()?.into_dyn())?
         });
         all.set_item(name, values)?;
     }

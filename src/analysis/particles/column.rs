@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
+use ndarray::Array1;
 use openpmd_core::engine;
 
 use super::filter::as_id;
@@ -94,7 +95,7 @@ impl Particles {
     }
 }
 
-/// One value for each particle, in a `Vec` of the column's [`datatype`](Self::datatype).
+/// One value for each particle, in an array of the column's [`datatype`](Self::datatype).
 pub struct Column {
     name: String,
     datatype: Datatype,
@@ -104,26 +105,24 @@ pub struct Column {
 /// Fills a part of a column with those of some packed values that a mask picks.
 pub(super) type Slot<'a> = Box<dyn FnMut(&[u8], &Mask) + Send + 'a>;
 
-/// A `Vec` of any element type.
+/// A packed array of any element type.
 trait Cells: Any + Send + Sync {
     fn bytes(&self) -> &[u8];
     fn slots(&mut self, lengths: &[usize]) -> Vec<Slot<'_>>;
 }
 
-impl<T: Element> Cells for Vec<T> {
+impl<T: Element> Cells for Array1<T> {
     fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(self)
+        bytemuck::cast_slice(self.as_slice().unwrap_or_default())
     }
 
     fn slots(&mut self, lengths: &[usize]) -> Vec<Slot<'_>> {
-        let (mut slots, mut rest) = (Vec::<Slot<'_>>::with_capacity(lengths.len()), &mut self[..]);
+        let (mut slots, mut rest) =
+            (Vec::<Slot<'_>>::with_capacity(lengths.len()), self.as_slice_mut().unwrap_or_default());
         for &length in lengths {
             let part;
             (part, rest) = rest.split_at_mut(length);
-            slots.push(Box::new(move |bytes, mask| {
-                engine::populate(part);
-                mask.gather(bytes, part);
-            }));
+            slots.push(Box::new(move |bytes, mask| mask.gather(bytes, part)));
         }
         slots
     }
@@ -132,7 +131,7 @@ impl<T: Element> Cells for Vec<T> {
 impl Column {
     pub(super) fn zeroed(name: &str, datatype: Datatype, rows: usize) -> Result<Self> {
         let values =
-            with_element!(datatype, T => engine::zeroed::<T>(rows).map(|values| Box::new(values) as _));
+            with_element!(datatype, T => engine::zeroed_array::<T>(rows).map(|values| Box::new(values) as _));
         let values = values.ok_or_else(|| Error::TooLarge { object: name.into(), shape: vec![rows] })?;
         Ok(Self { name: name.into(), datatype, values })
     }
@@ -159,12 +158,12 @@ impl Column {
 
     /// The values, which must be of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
-        let values = (&*self.values as &dyn Any).downcast_ref::<Vec<T>>();
-        values.map(Vec::as_slice).ok_or_else(|| self.wrong_type::<T>())
+        let values = (&*self.values as &dyn Any).downcast_ref::<Array1<T>>();
+        values.and_then(|values| values.as_slice()).ok_or_else(|| self.wrong_type::<T>())
     }
 
     /// Hands the values over without a copy. They must be of type `T`; see [`with_element`].
-    pub fn into_vec<T: Element>(self) -> Result<Vec<T>> {
+    pub fn into_array<T: Element>(self) -> Result<Array1<T>> {
         let wrong_type = self.wrong_type::<T>();
         (self.values as Box<dyn Any>).downcast().map(|values| *values).map_err(|_| wrong_type)
     }

@@ -36,7 +36,7 @@ pub(super) fn decode(zfp: &Zfp, words: &[u64], values: &mut [f64]) -> Option<usi
                         let rest = &mut values[(z * height + y) * width..][x..width];
                         match rest.first_chunk_mut() {
                             Some(whole) => *whole = *row,
-                            None => rest.copy_from_slice(&row[..rest.len()]),
+                            None => put_short_row(row, rest),
                         }
                     }
                 }
@@ -44,6 +44,12 @@ pub(super) fn decode(zfp: &Zfp, words: &[u64], values: &mut [f64]) -> Option<usi
         }
     }
     Some((stream.read_pos() as usize).div_ceil(8 * WORD) * WORD)
+}
+
+/// Inlined, this is merged with the copy of a whole row into a call, which takes a tenth of the time.
+#[inline(never)]
+fn put_short_row(row: &[f64; SIDE], cells: &mut [f64]) {
+    cells.copy_from_slice(&row[..cells.len()]);
 }
 
 fn next_block(stream: &mut ZfpBitStreamRef<'_>, config: &ZfpConfig, block: &mut [f64; CELLS]) -> Option<()> {

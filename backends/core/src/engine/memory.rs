@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
 
 use bytemuck::Zeroable;
+use ndarray::{Array1, Axis};
 
 use super::lock;
 use crate::{Error, Result, Storage};
@@ -23,6 +24,17 @@ pub fn zeroed<T: Zeroable>(length: usize) -> Option<Vec<T>> {
     Some(values)
 }
 
+/// Like [`zeroed`], but from the start of a huge page on. A few megabytes are then filled several times faster.
+pub fn zeroed_array<T: Zeroable>(length: usize) -> Option<Array1<T>> {
+    if length.saturating_mul(size_of::<T>()) < HUGE_PAGE / 2 {
+        return zeroed(length).map(Array1::from_vec);
+    }
+    let per_page = HUGE_PAGE / size_of::<T>();
+    let values = zeroed::<T>(length.max(per_page).checked_add(per_page)?)?;
+    let skipped = values.as_ptr().cast::<u8>().align_offset(HUGE_PAGE).div_ceil(size_of::<T>());
+    Some(Array1::from_vec(values).slice_axis_move(Axis(0), (skipped..skipped + length).into()))
+}
+
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(values: &mut [T]) {
     let start = values.as_mut_ptr().cast::<u8>();
@@ -38,8 +50,8 @@ fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 const PAGE: usize = 4096;
 
-/// Has the system provide the pages of `values` in one call, which takes half as long as a fault for each.
-pub fn populate<T>(values: &mut [T]) {
+/// Has the system provide the pages of `values` now, in one call.
+pub(super) fn populate<T>(values: &mut [T]) {
     #[cfg(target_os = "linux")]
     if size_of_val(values) >= 16 * PAGE {
         let start = values.as_mut_ptr().cast::<u8>();

@@ -10,6 +10,7 @@ mod tiles;
 mod zfp;
 
 use openpmd_codecs::{CodecError, Result};
+use openpmd_core::engine::ViewMut;
 use openpmd_core::{Block, Context, Dataset, Datatype, Decoder};
 
 pub(crate) use self::compression::Compression;
@@ -69,10 +70,25 @@ impl Decoder for Operator {
         stored: &[u8],
         values: &mut [u8],
     ) -> openpmd_core::Result<()> {
-        self.decompress(dataset.datatype(), stored, values).map_err(|error| {
-            error.at(block.storage.path(), format_args!("{}, block {}", dataset.path(), block.chunk.region))
-        })
+        self.decompress(dataset.datatype(), stored, values).map_err(|error| locate(error, dataset, block))
     }
+
+    fn decode_in_place(
+        &self,
+        dataset: &Dataset,
+        block: &Block,
+        stored: &[u8],
+        values: &mut ViewMut<'_>,
+    ) -> openpmd_core::Result<bool> {
+        if !stored.starts_with(&[ZFP, VERSION]) {
+            return Ok(false);
+        }
+        zfp::decompress_in_place(self.zfp_axes, stored, values).map_err(|error| locate(error, dataset, block))
+    }
+}
+
+fn locate(error: CodecError, dataset: &Dataset, block: &Block) -> openpmd_core::Error {
+    error.at(block.storage.path(), format_args!("{}, block {}", dataset.path(), block.chunk.region))
 }
 
 impl From<Malformed> for CodecError {

@@ -6,7 +6,8 @@ mod fidelity;
 mod header;
 
 use bytemuck::Pod;
-use openpmd_core::engine::Buffer;
+use ndarray::ArrayViewMut3;
+use openpmd_core::engine::{Buffer, ViewMut};
 use openpmd_core::{Datatype, ValueRange, ZfpMode, volume};
 use zfp_rs::{
     ZfpBitStreamRef, ZfpBitStreamRefMut, ZfpConfig, ZfpDimensionality, ZfpField, ZfpFieldMetadata,
@@ -111,17 +112,33 @@ impl Zfp {
     /// The last word of the stream may be partial.
     pub fn decompress(&self, stored: &[u8], values: &mut [u8]) -> Result<usize> {
         self.check_length(values)?;
+        self.with_words(stored, |words| match coarse::shape(self) {
+            Some(shape) => coarse::decode(
+                self,
+                words,
+                ArrayViewMut3::from_shape(shape, bytemuck::cast_slice_mut(values)).ok()?,
+            ),
+            None => with_scalar!(self.field.scalar_type, decode(self, words, values)),
+        })
+    }
+
+    /// The same for a box of a larger array. None, with nothing done, unless it is a volume of doubles in the
+    /// stream's shape, and the mode is accuracy or precision.
+    pub fn decompress_in_place(&self, stored: &[u8], values: &mut ViewMut<'_>) -> Result<Option<usize>> {
+        let values = values
+            .as_volume()
+            .filter(|values| coarse::shape(self).is_some_and(|shape| values.shape() == shape));
+        values.map(|values| self.with_words(stored, |words| coarse::decode(self, words, values))).transpose()
+    }
+
+    /// `decode` gives the number of bytes that it has used.
+    fn with_words(&self, stored: &[u8], decode: impl FnOnce(&[u64]) -> Option<usize>) -> Result<usize> {
         let blocks: usize = self.sides().map(|side| side.div_ceil(4)).product();
         ensure(blocks.div_ceil(8) <= stored.len(), CUT_SHORT)?;
         let mut words = Buffer::new(stored.len().next_multiple_of(WORD))?;
         words[..stored.len()].copy_from_slice(stored);
         words[stored.len()..].fill(0);
-        let length = if coarse::suits(self) {
-            coarse::decode(self, bytemuck::cast_slice(&words), bytemuck::cast_slice_mut(values))
-        } else {
-            with_scalar!(self.field.scalar_type, decode(self, bytemuck::cast_slice(&words), values))
-        };
-        length
+        decode(bytemuck::cast_slice(&words))
             .filter(|&length| length <= words.len())
             .map(|length| length / WORD)
             .ok_or(CodecError::Damaged(CUT_SHORT))

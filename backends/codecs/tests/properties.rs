@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fastrand::Rng;
+use ndarray::{Array3, s};
 use openpmd_codecs::blosc::{self, Blosc};
 use openpmd_codecs::zfp::Zfp;
 use openpmd_codecs::{Result, bzip2, deflate, shuffle, zstd};
@@ -186,6 +187,20 @@ fn volumes_of_doubles_decode_to_the_same_bits_as_with_the_library_alone() {
         let mut decoded = vec![f64::NAN; values.len()];
         assert_eq!(8 * zfp.decompress(&stored, cast_slice_mut(&mut decoded)).unwrap(), length);
         assert!(cast_slice::<f64, u64>(&decoded) == cast_slice::<f64, u64>(&values), "case {case}, {mode:?}");
+        let mut larger = Array3::from_elem([depth, height + 1, width + 3], f64::NAN);
+        let words = zfp
+            .decompress_in_place(&stored, &mut larger.slice_mut(s![.., 1.., 2..width + 2]).into())
+            .unwrap();
+        if words.is_some() || matches!(mode, ZfpMode::Precision(_)) {
+            assert!(
+                larger
+                    .slice(s![.., 1.., 2..width + 2])
+                    .iter()
+                    .map(|v| v.to_bits())
+                    .eq(values.iter().map(|v| v.to_bits()))
+            );
+            assert!(larger.iter().filter(|value| value.is_nan()).count() >= larger.len() - values.len());
+        }
         assert!(zfp.decompress(&stored[..length - 8], cast_slice_mut(&mut decoded)).is_err());
     }
 }

@@ -58,6 +58,17 @@ impl Block {
 pub trait Decoder: Send + Sync {
     /// Fills all of `values`, little-endian in C order, from the `stored` bytes of a block of `dataset`.
     fn decode(&self, dataset: &Dataset, block: &Block, stored: &[u8], values: &mut [u8]) -> Result<()>;
+
+    /// The same for a box of a larger array, which saves a copy. False if this block cannot be decoded that way.
+    fn decode_in_place(
+        &self,
+        _: &Dataset,
+        _: &Block,
+        _stored: &[u8],
+        _: &mut crate::engine::ViewMut<'_>,
+    ) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// An array in a file. Cells in no block are holes; where blocks overlap, the later one counts.

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use openpmd_codecs::zfp::Zfp;
 use openpmd_codecs::zfp::axes::merged;
 use openpmd_codecs::{CodecError, Result};
-use openpmd_core::engine::Encoded;
+use openpmd_core::engine::{Encoded, ViewMut};
 use openpmd_core::{Datatype, MAX_RANK, ZfpMode};
 
 use super::{WRONG_LENGTH, ZFP, frame, header};
@@ -39,6 +39,24 @@ pub(super) fn suits(datatype: Datatype) -> bool {
 }
 
 pub(super) fn decompress(datatype: Datatype, axes: usize, stored: &[u8], values: &mut [u8]) -> Result<()> {
+    let (zfp, stream) = describe(datatype, axes, stored)?;
+    check_use(zfp.decompress(stream, values)?, stream)
+}
+
+/// False if the block has to be decoded into packed values.
+pub(super) fn decompress_in_place(axes: usize, stored: &[u8], values: &mut ViewMut<'_>) -> Result<bool> {
+    let (zfp, stream) = describe(values.datatype(), axes, stored)?;
+    zfp.decompress_in_place(stream, values)?
+        .map_or(Ok(false), |words| check_use(words, stream).map(|()| true))
+}
+
+/// A stream that ends early was made with other dimensions or parameters, so its values would be noise.
+fn check_use(words: usize, stream: &[u8]) -> Result<()> {
+    if words == stream.len().div_ceil(8) { Ok(()) } else { Err(WRONG_LENGTH) }
+}
+
+/// What a block's header says, and the stream after it.
+fn describe(datatype: Datatype, axes: usize, stored: &[u8]) -> Result<(Zfp, &[u8])> {
     let rank = stored.number::<usize>(4)?.min(MAX_RANK + 1);
     let mut extent = merged(numbers(stored.items(12, rank, 8)?), axes);
     extent.reverse();
@@ -50,9 +68,7 @@ pub(super) fn decompress(datatype: Datatype, axes: usize, stored: &[u8], values:
         extent[0] = extent[0].saturating_mul(2);
     }
     let (mode, stream) = parameters(stored, 16 + 8 * rank + LIBRARY_VERSION.len())?;
-    // A stream that ends early was made with other dimensions or parameters, so its values would be noise.
-    let words = Zfp::new(mode, part, &extent)?.decompress(stream, values)?;
-    if words == stream.len().div_ceil(8) { Ok(()) } else { Err(WRONG_LENGTH) }
+    Ok((Zfp::new(mode, part, &extent)?, stream))
 }
 
 /// The mode that the parameters at `position` select, and what follows them.

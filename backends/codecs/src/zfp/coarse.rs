@@ -3,6 +3,7 @@
 //! A block of doubles is an exponent and the leading bit planes of 64-bit integers. At the usual tolerances
 //! there are so few planes that the lower halves stay zero throughout, and the narrow decoder is faster.
 
+use ndarray::{ArrayViewMut3, Axis};
 use zfp_rs::codec::block::decode_block;
 use zfp_rs::{ZfpBitStreamRef, ZfpConfig, ZfpDimensionality, ZfpMode, ZfpScalarType};
 
@@ -14,31 +15,34 @@ const CELLS: usize = SIDE * SIDE * SIDE;
 const EXPONENT_BITS: u32 = 11;
 const EXPONENT_BIAS: i64 = 1023;
 
-/// Whether [`decode`] takes this stream: a volume of doubles whose blocks have no budget of bits.
-pub(super) fn suits(zfp: &Zfp) -> bool {
-    zfp.field.scalar_type == ZfpScalarType::F64
+/// The shape in C order, if [`decode`] takes this stream: a volume of doubles whose blocks have no budget of bits.
+pub(super) fn shape(zfp: &Zfp) -> Option<[usize; 3]> {
+    let [width, height, depth, _] = zfp.field.dims;
+    let is_suited = zfp.field.scalar_type == ZfpScalarType::F64
         && zfp.sides().count() == 3
-        && matches!(zfp.config.mode(), ZfpMode::FixedAccuracy | ZfpMode::FixedPrecision)
+        && matches!(zfp.config.mode(), ZfpMode::FixedAccuracy | ZfpMode::FixedPrecision);
+    is_suited.then_some([depth, height, width])
 }
 
-/// Fills `values`, and gives the number of bytes that were used.
-pub(super) fn decode(zfp: &Zfp, words: &[u64], values: &mut [f64]) -> Option<usize> {
-    let [width, height, depth, _] = zfp.field.dims;
-    let mut stream = ZfpBitStreamRef::from_words(words);
-    let mut block = [0.0; CELLS];
-    for z in (0..depth).step_by(SIDE) {
-        for y in (0..height).step_by(SIDE) {
+/// Fills `values`, whose rows are packed, and gives the number of bytes that were used.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+pub(super) fn decode(zfp: &Zfp, words: &[u64], mut values: ArrayViewMut3<'_, f64>) -> Option<usize> {
+    let (mut stream, width) = (ZfpBitStreamRef::from_words(words), values.dim().2);
+    let (mut integers, mut doubles) = ([0; CELLS], [0.0; CELLS]);
+    for mut slab in values.axis_chunks_iter_mut(Axis(0), SIDE) {
+        for mut strip in slab.axis_chunks_iter_mut(Axis(1), SIDE) {
+            // Rows beyond the array stay empty.
+            let (height, mut rows) = (strip.dim().1, <[&mut [f64]; SIDE * SIDE]>::default());
+            for (number, row) in strip.rows_mut().into_iter().enumerate() {
+                rows[number / height * SIDE + number % height] = row.into_slice()?;
+            }
             for x in (0..width).step_by(SIDE) {
-                next_block(&mut stream, &zfp.config, &mut block)?;
-                for (number, row) in block.as_chunks::<SIDE>().0.iter().enumerate() {
-                    let (z, y) = (z + number / SIDE, y + number % SIDE);
-                    if z < depth && y < height {
-                        let rest = &mut values[(z * height + y) * width..][x..width];
-                        match rest.first_chunk_mut() {
-                            Some(whole) => *whole = *row,
-                            None => put_short_row(row, rest),
-                        }
+                match next_block(&mut stream, &zfp.config, &mut integers, &mut doubles)? {
+                    Block::Narrow(scale) => {
+                        put(&mut rows, x, &integers, |integer| scale * f64::from(integer))
                     }
+                    Block::Wide => put(&mut rows, x, &doubles, |value| value),
+                    Block::Zero => put(&mut rows, x, &doubles, |_| 0.0),
                 }
             }
         }
@@ -46,17 +50,47 @@ pub(super) fn decode(zfp: &Zfp, words: &[u64], values: &mut [f64]) -> Option<usi
     Some((stream.read_pos() as usize).div_ceil(8 * WORD) * WORD)
 }
 
+#[inline(always)]
+#[allow(clippy::inline_always, reason = "it has to share the vector instructions of its caller")]
+fn put<T: Copy>(
+    rows: &mut [&mut [f64]; SIDE * SIDE],
+    x: usize,
+    block: &[T; CELLS],
+    value: impl Fn(T) -> f64,
+) {
+    for (row, cells) in rows.iter_mut().zip(block.as_chunks::<SIDE>().0) {
+        let rest = row.get_mut(x..).unwrap_or_default();
+        match rest.first_chunk_mut() {
+            Some(whole) => *whole = cells.map(&value),
+            None => put_short_row(cells.map(&value), rest),
+        }
+    }
+}
+
 /// Inlined, this is merged with the copy of a whole row into a call, which takes a tenth of the time.
 #[inline(never)]
-fn put_short_row(row: &[f64; SIDE], cells: &mut [f64]) {
+fn put_short_row(row: [f64; SIDE], cells: &mut [f64]) {
     cells.copy_from_slice(&row[..cells.len()]);
 }
 
-fn next_block(stream: &mut ZfpBitStreamRef<'_>, config: &ZfpConfig, block: &mut [f64; CELLS]) -> Option<()> {
+/// Where the values of a block are.
+enum Block {
+    /// In the integers, times this.
+    Narrow(f64),
+    /// In the doubles.
+    Wide,
+    Zero,
+}
+
+fn next_block(
+    stream: &mut ZfpBitStreamRef<'_>,
+    config: &ZfpConfig,
+    integers: &mut [i32; CELLS],
+    doubles: &mut [f64; CELLS],
+) -> Option<Block> {
     let start = stream.read_pos();
     if !stream.read_bit() {
-        block.fill(0.0);
-        return Some(());
+        return Some(Block::Zero);
     }
     let exponent = stream.read_bits(EXPONENT_BITS) as i64 - EXPONENT_BIAS;
     // Each axis takes two guard planes, and its inverse transform shifts two bits out at the bottom.
@@ -65,14 +99,8 @@ fn next_block(stream: &mut ZfpBitStreamRef<'_>, config: &ZfpConfig, block: &mut 
     // With a scale that is subnormal, the wide decoder rounds otherwise.
     if !is_narrow || exponent - 62 <= -EXPONENT_BIAS {
         stream.seek_read(start);
-        return decode_block(stream, config, block, ZfpDimensionality::D3).ok().map(drop);
+        return decode_block(stream, config, doubles, ZfpDimensionality::D3).ok().map(|_| Block::Wide);
     }
-    let mut integers = [0i32; CELLS];
-    decode_block(stream, &ZfpConfig::fixed_precision(planes as u32), &mut integers, ZfpDimensionality::D3)
-        .ok()?;
-    let scale = f64::from_bits(((exponent - 30 + EXPONENT_BIAS) as u64) << 52);
-    for (value, integer) in block.iter_mut().zip(integers) {
-        *value = scale * f64::from(integer);
-    }
-    Some(())
+    decode_block(stream, &ZfpConfig::fixed_precision(planes as u32), integers, ZfpDimensionality::D3).ok()?;
+    Some(Block::Narrow(f64::from_bits(((exponent - 30 + EXPONENT_BIAS) as u64) << 52)))
 }

@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use ndarray::{ArrayView, ArrayViewMut, Dimension};
+use bytemuck::Pod;
+use ndarray::{ArrayView, ArrayViewMut, ArrayViewMut3, Dimension, ShapeBuilder};
 use smallvec::{SmallVec, smallvec};
 
 use super::Buffer;
@@ -180,7 +181,7 @@ impl<'a> View<'a> {
 
 /// An array for the engine to fill, at any strides.
 ///
-/// Only the engine writes through it, and only with valid elements: not every byte is a `bool`.
+/// It can be written only with valid elements: not every byte is a `bool`.
 pub struct ViewMut<'a>(Layout, PhantomData<&'a mut [u8]>);
 
 // SAFETY: a mutable view is an exclusive borrow of plain numbers.
@@ -211,6 +212,18 @@ impl<'a> ViewMut<'a> {
     /// The number of cells along each axis.
     pub fn extent(&self) -> &[usize] {
         &self.0.extent
+    }
+
+    /// The array with its type, if that is `T`, and it has three axes that run forwards with packed rows.
+    pub fn as_volume<T: Element + Pod>(&mut self) -> Option<ArrayViewMut3<'_, T>> {
+        let (extent, start) = (<[usize; 3]>::try_from(self.extent()).ok()?, self.0.start.cast::<T>());
+        let strides =
+            <[isize; 3]>::try_from(&self.0.strides[..]).ok()?.map(|bytes| bytes / size_of::<T>() as isize);
+        let is_suited = self.datatype() == T::DATATYPE && start.is_aligned() && !extent.contains(&0);
+        (is_suited && strides[0] > 0 && strides[1] > 0 && strides[2] == 1).then(|| {
+            // SAFETY: the layout is valid for elements of this type, and the borrow is exclusive.
+            unsafe { ArrayViewMut3::from_shape_ptr(extent.strides(strides.map(isize::unsigned_abs)), start) }
+        })
     }
 
     /// A box of the array, for one of several threads.

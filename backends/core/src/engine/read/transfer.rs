@@ -113,11 +113,14 @@ impl<'a> Transfer<'a> {
                     hasher.update(bytes);
                     check_parts(self.plan.dataset, block, [&hasher])?;
                 }
-                if job.region == *stored
-                    && self.is_verbatim(number)
-                    && let Some(values) = self.target_part(stored).as_packed()
-                {
-                    return decoder.decode(self.plan.dataset, block, bytes, values);
+                if job.region == *stored && self.is_verbatim(number) {
+                    let mut part = self.target_part(stored);
+                    if let Some(values) = part.as_packed() {
+                        return decoder.decode(self.plan.dataset, block, bytes, values);
+                    }
+                    if decoder.decode_in_place(self.plan.dataset, block, bytes, &mut part)? {
+                        return Ok(());
+                    }
                 }
                 let datatype = self.plan.dataset.datatype();
                 let mut values = Buffer::new(stored.volume() * datatype.size())?;

@@ -48,7 +48,7 @@ impl Scan {
         let pieces = cut(&sources, rows, &ruled_out.transpose()?.unwrap_or_default().complement(rows));
         let is_encoded =
             sources.iter().flat_map(|source| source.blocks()).any(|block| block.decoder.is_some());
-        let cost = if is_encoded { 64 } else { 8 };
+        let cost = if is_encoded { 64 } else { 16 };
         Ok(Self { columns, pieces, predicate, context: species.context.clone(), cost })
     }
 

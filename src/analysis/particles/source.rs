@@ -34,7 +34,7 @@ impl Source {
                 format!("a column has one value for each particle, not shape {:?}", component.shape());
             return Err(Error::unsupported(component.path(), reason));
         }
-        let holes = component.holes(..)?;
+        let holes = if is_written_in_sequence(&component) { Vec::new() } else { component.holes(..)? };
         // A fill value that a foreign dataset defines is data, unless it is NaN.
         let is_filled = component.fill_value().is_some_and(|fill| !fill.to_number().parts().0.is_nan());
         if !holes.is_empty() && !is_filled {
@@ -160,4 +160,13 @@ impl Source {
 
 pub(super) fn rows_of(chunk: &Chunk) -> Range<usize> {
     chunk.region.range(0)
+}
+
+/// Whether each block and written box begins where the last ended, up to the last row. That is usual, and
+/// quicker to see than holes.
+fn is_written_in_sequence(component: &RecordComponent) -> bool {
+    let Content::Stored(dataset) = &component.content else { return false };
+    let follow = |end, chunk| Some(rows_of(chunk)).filter(|rows| rows.start == end).map(|rows| rows.end);
+    let stored = dataset.blocks().iter().map(|block| &block.chunk).try_fold(0, follow);
+    [stored, dataset.chunks().try_fold(0, follow)] == [Some(component.shape()[0]); 2]
 }

@@ -23,6 +23,7 @@ mod particles;
 mod repair;
 mod resuming;
 mod staging;
+mod stored;
 
 use std::path::Path;
 

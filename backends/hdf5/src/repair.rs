@@ -16,6 +16,8 @@ use crate::structures::Superblock;
 /// More unreadable objects than this are not listed.
 const MAX_FAULTS: usize = 100;
 
+const BEYOND_THE_END: &str = "it has values beyond the end";
+
 pub(crate) fn repair(path: &Path, mode: RepairMode, context: &Context) -> Result<Repair> {
     let _lock = (mode == RepairMode::Apply).then(|| WriterLock::admitting_readers(path)).transpose()?;
     let mut report = Repair::default();
@@ -44,10 +46,7 @@ pub(crate) fn repair(path: &Path, mode: RepairMode, context: &Context) -> Result
     }
     let faults = |superblock: &Superblock| {
         let state = Snapshot { superblock: Some(superblock.clone()), ..snapshot.clone() };
-        let mut faults = Vec::new();
-        let root = Hdf5Reader::in_state(path, state, context)?.root()?;
-        find_faults(&root, superblock.end(), &mut faults);
-        Ok::<_, Error>(faults)
+        faults_of(path, state, superblock.end(), context)
     };
     if snapshot.seal.is_none() && mended.end() < snapshot.length {
         let longer = mended.clone().with_end(snapshot.length);
@@ -73,14 +72,36 @@ pub(crate) fn repair(path: &Path, mode: RepairMode, context: &Context) -> Result
     Ok(report)
 }
 
+/// Fails if a dataset points beyond the end of the file, where it would come to read appended bytes as its values.
+pub(crate) fn check_nothing_dangles(path: &Path, state: Snapshot, context: &Context) -> Result<()> {
+    let length = state.length;
+    let faults = faults_of(path, state, length, context)?;
+    let dangling = faults.iter().find(|fault| fault.ends_with(BEYOND_THE_END)).or(faults.get(MAX_FAULTS - 1));
+    dangling.map_or(Ok(()), |fault| {
+        Err(Error::damaged(
+            path,
+            "its end",
+            format_args!("{fault}; `openpmd convert` can copy the intact iterations"),
+        ))
+    })
+}
+
+fn faults_of(path: &Path, state: Snapshot, end: u64, context: &Context) -> Result<Vec<String>> {
+    let mut faults = Vec::new();
+    find_faults(&Hdf5Reader::in_state(path, state, context)?.root()?, (path, end), &mut faults);
+    Ok(faults)
+}
+
 /// Lists what cannot be read at and below a node, in a file whose addresses stop at `end`.
-fn find_faults(node: &Arc<dyn Node>, end: u64, faults: &mut Vec<String>) {
+fn find_faults(node: &Arc<dyn Node>, (path, end): (&Path, u64), faults: &mut Vec<String>) {
     let check = || {
         if let Some(dataset) = node.dataset()?
-            && let Some(block) =
-                dataset.blocks().iter().find(|block| block.offset.saturating_add(block.length) > end)
+            && let Some(block) = dataset
+                .blocks()
+                .iter()
+                .find(|block| block.offset.saturating_add(block.length) > end && block.storage.path() == path)
         {
-            return Err(Error::damaged(block.storage.path(), dataset.path(), "it has values beyond the end"));
+            return Err(Error::damaged(block.storage.path(), dataset.path(), BEYOND_THE_END));
         }
         node.children()
     };
@@ -91,7 +112,7 @@ fn find_faults(node: &Arc<dyn Node>, end: u64, faults: &mut Vec<String>) {
     for name in check().map_err(|error| faults.extend(describe(error))).unwrap_or_default() {
         match node.child(&name) {
             _ if faults.len() >= MAX_FAULTS => return,
-            Ok(child) => child.iter().for_each(|child| find_faults(child, end, faults)),
+            Ok(child) => child.iter().for_each(|child| find_faults(child, (path, end), faults)),
             Err(error) => faults.extend(describe(error)),
         }
     }

@@ -11,6 +11,9 @@ use crate::structures::{Addressed, Superblock};
 /// Opening a file that is cut short searches this many bytes for the last whole commit.
 pub(crate) const QUICK_SEARCH: u64 = 256 << 20;
 
+/// The header of a root that we make is shorter than this.
+const MAX_ROOT_HEADER: u64 = 128;
+
 #[derive(Clone)]
 pub(crate) struct Snapshot {
     /// None if it is beyond us, and left to the library.
@@ -36,7 +39,10 @@ impl Snapshot {
             let seal = Seal::at(file, end, length)?.filter(|seal| seal.root == superblock.root());
             return Ok(Self { superblock: Some(superblock), seal, length, full_length: None });
         }
-        let seal = Seal::last(file, length, reach)?;
+        // Our commits end with the root. After another program's, going back to a seal would hide what it has added.
+        let was_ours =
+            end.saturating_sub(superblock.base.saturating_add(superblock.root())) <= MAX_ROOT_HEADER;
+        let seal = if was_ours { Seal::last(file, length, reach)? } else { None };
         let superblock = match seal {
             Some(seal) => superblock.with_end(seal.end).with_root(seal.root),
             None => superblock.with_end(length),

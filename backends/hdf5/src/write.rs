@@ -27,7 +27,7 @@ use crate::image::Image;
 use crate::seal::{self, Seal};
 use crate::snapshot::Snapshot;
 use crate::structures::{Index, Superblock};
-use crate::{Hdf5, UNFINISHED, library};
+use crate::{Hdf5, UNFINISHED, library, repair};
 
 /// Room at the start of a new file for the superblock and the root group. It is one sector.
 const HEAD: u64 = 512;
@@ -43,6 +43,8 @@ pub(crate) struct Hdf5Writer {
     length: u64,
     /// See [`Seal::trusted_from`].
     trusted_from: u64,
+    /// Marks the state that another program left, for going back to after a cut. The first commit writes it.
+    foreign_end: Option<Seal>,
     top: Top,
     retracted: Vec<String>,
     values: Values,
@@ -86,11 +88,20 @@ impl Hdf5Writer {
         if let Some(index) = snapshot.seal.and_then(|seal| seal.index) {
             this.top = Top::with_index(Index::load(file, index)?);
         }
-        (this.length, this.trusted_from) = match snapshot.seal {
-            Some(seal) => (seal.end + seal::LENGTH, seal.trusted_from),
+        let seal = if let Some(seal) = snapshot.seal {
+            seal
+        } else {
+            repair::check_nothing_dangles(path, snapshot.clone(), context)?;
             // The objects of a writer that was killed may point beyond the end-of-file address.
-            None => (length, length - file.base),
+            let root = snapshot.superblock.as_ref().map_or(0, Superblock::root);
+            *this.foreign_end.insert(Seal {
+                end: length,
+                trusted_from: length - file.base,
+                root,
+                index: None,
+            })
         };
+        (this.length, this.trusted_from) = (seal.end + seal::LENGTH, seal.trusted_from);
         this.begin_next();
         Ok(this)
     }
@@ -103,6 +114,7 @@ impl Hdf5Writer {
             lock,
             length: 0,
             trusted_from: 0,
+            foreign_end: None,
             top: Top::default(),
             retracted: Vec::new(),
             values,
@@ -163,7 +175,7 @@ impl Hdf5Writer {
             self.file.settle()?;
         }
         // From here on the superblock may refer to the new bytes, so they stay whatever happens.
-        self.length = length;
+        (self.length, self.foreign_end) = (length, None);
         Ok(())
     }
 
@@ -211,6 +223,7 @@ impl Writer for Hdf5Writer {
             entry.attributes.iter().try_for_each(|(name, value)| check_attribute(entry.path, name, value))?;
         }
         let (datasets, start) = self.values.finish()?;
+        self.foreign_end.map_or(Ok(()), |seal| self.file.write_at(seal.end, &seal.encode()))?;
         match Superblock::find(&*self.file, self.length)? {
             Some(old) => self.commit_later(&old, start, entries, &datasets)?,
             None if self.length == 0 || self.file.read_vec(0, 8)? == UNFINISHED => {
@@ -226,7 +239,8 @@ impl Writer for Hdf5Writer {
     fn discard(&mut self) {
         self.begin_next();
         // What is left if this fails lies beyond the end of the HDF5 file, where the next commit overwrites it.
-        let _ = self.file.set_length(self.length.max(UNFINISHED.len() as u64));
+        let length = self.foreign_end.map_or(self.length, |seal| seal.end);
+        let _ = self.file.set_length(length.max(UNFINISHED.len() as u64));
     }
 
     fn close(self: Box<Self>) -> Result<()> {

@@ -41,6 +41,7 @@ __all__ = [
     "Stream",
     "WrittenChunkInfo",
     "__version__",
+    "finish_dropped_series",
     "merge_chunks",
     "merge_json",
     "register_classes",

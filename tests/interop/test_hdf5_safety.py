@@ -150,16 +150,22 @@ def test_repair_moves_the_end_of_file_address(examples, tmp_path):
     assert_holds(path, range(3), [0, 1])
 
 
+def end_with_values(path, index):
+    with h5py.File(path, "r+") as file:
+        file.create_dataset(f"data/{index}/meshes/f", (100, 100), float)
+    with h5py.File(path, "r+") as file:
+        file[f"data/{index}/meshes/f"][...] = 1
+
+
 def test_nothing_is_appended_where_a_cut_dataset_would_read_it(ours, examples, tmp_path):
     path = tmp_path / "run.h5"
     foreign_file(path, "earliest")
-    with h5py.File(path, "r+") as file:
-        file["data/1/meshes/f"] = np.ones((100, 100))
+    end_with_values(path, 1)
     os.truncate(path, path.stat().st_size - 100)
     assert openpmd(examples, "repair", path).stdout.count("lost  /data/1") == 1
     left = path.read_bytes()
     done = subprocess.run([ours.driver, "write", path, "groupBased", "sample", "2"], capture_output=True)
-    assert b"beyond the end" in done.stderr and path.read_bytes() == left
+    assert b"/data/1/meshes/f" in done.stderr and path.read_bytes() == left
 
 
 @pytest.mark.parametrize("last_writer", ["theirs", "ours"])
@@ -168,7 +174,7 @@ def test_a_cut_spares_what_another_program_has_added(ours, examples, tmp_path, l
     append(ours, path, 0, 3)
     with h5py.File(path, "r+") as file:
         file["data/3/meshes/f"] = [[3.0, 4.0]]
-        file["data/4/meshes/f"] = np.ones((100, 100))
+    end_with_values(path, 4)
     if last_writer == "ours":
         append(ours, path, 5, 6)
     os.truncate(path, path.stat().st_size - 200)

@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use openpmd_core::disk::{WriterLock, hidden_name};
-use openpmd_core::{Backend, Context, DataFile, Error, Node, Probe, Reader, Repair, RepairMode, Result};
+use openpmd_core::{
+    Backend, Context, DataFile, Error, Node, Probe, Reader, Repair, RepairMode, Result, Storage,
+};
 
 use crate::Hdf5;
+use crate::library::{File, locked};
 use crate::read::Hdf5Reader;
 use crate::snapshot::Snapshot;
-use crate::structures::Superblock;
+use crate::structures::{Superblock, Target};
 
 /// More unreadable objects than this are not listed.
 const MAX_FAULTS: usize = 100;
-
-const BEYOND_THE_END: &str = "it has values beyond the end";
 
 pub(crate) fn repair(path: &Path, mode: RepairMode, context: &Context) -> Result<Repair> {
     let _lock = (mode == RepairMode::Apply).then(|| WriterLock::admitting_readers(path)).transpose()?;
@@ -59,7 +60,7 @@ pub(crate) fn repair(path: &Path, mode: RepairMode, context: &Context) -> Result
     if report.changes.is_empty() {
         return Ok(report);
     }
-    report.losses.extend(faults(&mended)?);
+    report.losses.extend(faults(&mended)?.iter().map(|(object, reason)| format!("{object}: {reason}")));
     if snapshot.seal.is_none() && snapshot.full_length.is_none() {
         report.doubts.push("the newest iteration may lack objects and values".into());
     }
@@ -72,28 +73,36 @@ pub(crate) fn repair(path: &Path, mode: RepairMode, context: &Context) -> Result
     Ok(report)
 }
 
-/// Fails if a dataset points beyond the end of the file, where it would come to read appended bytes as its values.
-pub(crate) fn check_nothing_dangles(path: &Path, state: Snapshot, context: &Context) -> Result<()> {
-    let length = state.length;
-    let faults = faults_of(path, state, length, context)?;
-    let dangling = faults.iter().find(|fault| fault.ends_with(BEYOND_THE_END)).or(faults.get(MAX_FAULTS - 1));
-    dangling.map_or(Ok(()), |fault| {
-        Err(Error::damaged(
-            path,
-            "its end",
-            format_args!("{fault}; `openpmd convert` can copy the intact iterations"),
-        ))
+/// Fails if an object is damaged. It may point beyond the end of the file, and would then take appended bytes for its own.
+pub(crate) fn check_objects(file: &Arc<DataFile>, state: Snapshot, context: &Context) -> Result<()> {
+    let (image, length) = (state.image(file), state.length);
+    // A soft or external link may lead nowhere, and has no address.
+    let is_symbolic = |object: &str| {
+        let (parent, name) = object.rsplit_once('/').unwrap_or_default();
+        let links = locked(|| File::open(&image)?.object(&format!("{parent}/"))?.links_with_targets());
+        links
+            .iter()
+            .flatten()
+            .any(|link| link.name == name.as_bytes() && matches!(link.target, Target::Path(..)))
+    };
+    let faults = faults_of(file.path(), state, length, context)?;
+    faults.iter().find(|(object, _)| !is_symbolic(object)).map_or(Ok(()), |(object, reason)| {
+        let reason = format_args!("{reason}; `openpmd convert` can copy the intact iterations");
+        Err(Error::damaged(file.path(), object, reason))
     })
 }
 
-fn faults_of(path: &Path, state: Snapshot, end: u64, context: &Context) -> Result<Vec<String>> {
+/// An object, and what is wrong with it.
+type Fault = (String, String);
+
+fn faults_of(path: &Path, state: Snapshot, end: u64, context: &Context) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
     find_faults(&Hdf5Reader::in_state(path, state, context)?.root()?, (path, end), &mut faults);
     Ok(faults)
 }
 
 /// Lists what cannot be read at and below a node, in a file whose addresses stop at `end`.
-fn find_faults(node: &Arc<dyn Node>, (path, end): (&Path, u64), faults: &mut Vec<String>) {
+fn find_faults(node: &Arc<dyn Node>, (path, end): (&Path, u64), faults: &mut Vec<Fault>) {
     let check = || {
         if let Some(dataset) = node.dataset()?
             && let Some(block) = dataset
@@ -101,12 +110,12 @@ fn find_faults(node: &Arc<dyn Node>, (path, end): (&Path, u64), faults: &mut Vec
                 .iter()
                 .find(|block| block.offset.saturating_add(block.length) > end && block.storage.path() == path)
         {
-            return Err(Error::damaged(block.storage.path(), dataset.path(), BEYOND_THE_END));
+            return Err(Error::damaged(block.storage.path(), dataset.path(), "it has values beyond the end"));
         }
         node.children()
     };
     let describe = |error| match error {
-        Error::Damaged { object, reason, .. } => Some(format!("{object}: {reason}")),
+        Error::Damaged { object, reason, .. } => Some((object, reason)),
         _ => None,
     };
     for name in check().map_err(|error| faults.extend(describe(error))).unwrap_or_default() {

@@ -91,7 +91,7 @@ impl Hdf5Writer {
         let seal = if let Some(seal) = snapshot.seal {
             seal
         } else {
-            repair::check_nothing_dangles(path, snapshot.clone(), context)?;
+            repair::check_objects(&this.file, snapshot.clone(), context)?;
             // The objects of a writer that was killed may point beyond the end-of-file address.
             let root = snapshot.superblock.as_ref().map_or(0, Superblock::root);
             *this.foreign_end.insert(Seal {

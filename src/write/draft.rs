@@ -1,6 +1,7 @@
 //! An iteration being written: its tree of objects, and the backend writer that takes its values.
 
 mod array;
+mod aside;
 mod capture;
 mod parts;
 
@@ -13,6 +14,7 @@ use openpmd_core::engine::lock;
 use openpmd_core::{Backend, Entry, Piece, Writer};
 
 pub(crate) use self::array::{Appended, Array, Store};
+use self::aside::Parked;
 use self::capture::Capture;
 use self::parts::Parts;
 use super::output::{BASE, Output, Sink};
@@ -45,6 +47,8 @@ pub(crate) struct Draft {
     capture: Option<Capture>,
     /// None once the iteration has ended. A rank that has failed keeps its own until it can tell the others.
     sink: Option<Sink>,
+    /// In place of the sink, while the iteration is set aside.
+    parked: Option<Parked>,
     pub(crate) is_stored: bool,
     failure: Option<String>,
 }
@@ -79,6 +83,7 @@ impl Draft {
         Ok(Self {
             sink: Some(locked.begin(index)?),
             folder: locked.folder(),
+            parked: None,
             parts: None,
             capture: None,
             is_stored: false,
@@ -105,6 +110,7 @@ impl Draft {
             Some(failure) => {
                 Error::invalid_use(object, format_args!("it was given up after an error: {failure}"))
             }
+            None if self.parked.is_some() => Error::invalid_use(object, "it is set aside; take it up first"),
             None => Error::Closed { object },
         }
     }
@@ -141,13 +147,6 @@ impl Draft {
         (share.team.communicator.rank(), share.team.communicator.size())
     }
 
-    /// Whether giving the iteration up would lose values, on any rank. One that has failed counts as having some.
-    pub(super) fn has_values(&self) -> Result<bool> {
-        let mut arrays = self.objects.iter().filter_map(|object| object.array.as_ref());
-        let own = self.check_open().is_err() || self.parts.is_some() || arrays.any(|it| it.dataset.is_some());
-        if let Some(Sink::Shared(share)) = &self.sink { share.any_has_values(self, own) } else { Ok(own) }
-    }
-
     fn fail(&mut self, error: &Error) {
         self.failure.get_or_insert_with(|| error.to_string());
         if self.writer().is_some() {
@@ -156,9 +155,10 @@ impl Draft {
     }
 
     pub(crate) fn abandon(&mut self, is_deliberate: bool) {
-        if self.sink.is_some() && !is_deliberate {
+        if (self.sink.is_some() || self.parked.is_some()) && !is_deliberate {
             tracing::warn!("iteration {} was not closed, and is not stored", self.index);
         }
+        self.unpark_to_end(is_deliberate);
         if let Some(Sink::Own(lease)) = self.sink.take_if(|sink| matches!(sink, Sink::Own(_))) {
             return lock(&self.output).abandon(self.index, lease, is_deliberate);
         }
@@ -196,9 +196,8 @@ impl Draft {
         let outcome = share.end(self, ending);
         self.is_stored = is_close && outcome.is_ok();
         let mut output = lock(&self.output);
-        output.open.remove(&self.index);
+        output.forget(self.index, outcome.is_ok());
         output.stored.extend(self.is_stored.then_some(self.index));
-        output.dropped.extend(outcome.is_err().then_some(self.index));
         outcome
     }
 

@@ -76,6 +76,27 @@ impl IterationWriter {
         draft.close(Completion::Full)
     }
 
+    /// Frees a single file for other iterations. This one stays open and invisible, and keeps its values, but takes
+    /// no calls until it is [taken up](Self::take_up). In a file-based series nothing happens.
+    ///
+    /// No other rank is involved, so all have to do the same. If a write fails here, the file is free all the same,
+    /// and taking the iteration up reports it.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`](crate::Error::Unsupported) if the backend cannot do this, or the series
+    /// [replaces iterations](crate::Options::replace_iterations). Nothing has changed then.
+    pub fn set_aside(&self) -> Result<()> {
+        lock(&self.draft).set_aside()
+    }
+
+    /// Goes on with an iteration that was [set aside](Self::set_aside).
+    ///
+    /// # Errors
+    /// If another iteration has the file, nothing has changed. After any other error this one cannot be stored.
+    pub fn take_up(&self) -> Result<()> {
+        lock(&self.draft).take_up()
+    }
+
     /// Gives the iteration up on purpose. Its number can be used again.
     pub fn discard(self) {
         lock(&self.draft).abandon(true);

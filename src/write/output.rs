@@ -42,6 +42,8 @@ pub(crate) struct Output {
     pub(super) attributes_changed: bool,
     pub(super) stored: BTreeSet<u64>,
     pub(super) open: BTreeSet<u64>,
+    /// The open iteration that writes to a single file. Any others are set aside.
+    pub(super) holder: Option<u64>,
     pub(super) dropped: BTreeSet<u64>,
     /// Whether this run has stored an iteration.
     has_stored: bool,
@@ -103,6 +105,7 @@ impl Output {
             attributes_changed: false,
             stored: BTreeSet::new(),
             open: BTreeSet::new(),
+            holder: None,
             dropped: BTreeSet::new(),
             has_stored: false,
             claim: None,
@@ -133,8 +136,22 @@ impl Output {
         if self.open.contains(&index) || (self.stored.contains(&index) && self.replacing.is_none()) {
             return Err(written_once(format!("iteration {index} of {}", self.location().display())));
         }
+        self.check_file_is_free()?;
+        self.lend(index)
+    }
+
+    pub(super) fn check_file_is_free(&self) -> Result<()> {
+        let Some(other) = self.holder else { return Ok(()) };
+        let reason = format_args!(
+            "iteration {other} is still open; close it or set it aside, or use a file-based series (with %T)"
+        );
+        Err(Error::invalid_use(self.location().display(), reason))
+    }
+
+    /// What takes the values of an iteration that is new, or was set aside.
+    pub(super) fn lend(&mut self, index: u64) -> Result<Sink> {
         self.complete_swap()?;
-        Ok(match &self.target {
+        let sink = match &self.target {
             Target::Team(team) => Sink::Shared(Box::new(team.clone().begin(index, self)?)),
             Target::Numbered(pattern) => {
                 self.take_iteration(index)?;
@@ -143,14 +160,27 @@ impl Output {
                         .inspect_err(|_| self.release_iteration(index))?,
                 )
             }
-            Target::Single(single) => match self.open.first() {
-                Some(&other) => return Err(still_open(&single.path, other)),
-                None => Sink::Own(
-                    self.lend_single(Some(index))?
-                        .ok_or_else(|| Error::Closed { object: self.location().display().to_string() })?,
-                ),
-            },
-        })
+            Target::Single(_) => Sink::Own(
+                self.lend_single(Some(index))?
+                    .ok_or_else(|| Error::Closed { object: self.location().display().to_string() })?,
+            ),
+        };
+        self.holder = (self.encoding != Encoding::FileBased).then_some(index);
+        Ok(sink)
+    }
+
+    /// Takes back the writer of a single file from an iteration that is set aside.
+    pub(super) fn take_back(&mut self, lease: Lease) {
+        if let Target::Single(single) = &mut self.target {
+            single.lease = Some(lease);
+        }
+    }
+
+    /// Notes that an iteration is no longer open.
+    pub(super) fn forget(&mut self, index: u64, is_deliberate: bool) {
+        self.open.remove(&index);
+        self.holder.take_if(|holder| *holder == index);
+        self.dropped.extend((!is_deliberate).then_some(index));
     }
 
     /// Keeps other writers from an iteration of a file-based series.
@@ -196,7 +226,7 @@ impl Output {
 
     /// Takes back the writer of an iteration that it has committed with the series' `attributes`.
     pub(super) fn finish(&mut self, index: u64, lease: Lease, attributes: &Arc<Attributes>) -> Result<()> {
-        self.open.remove(&index);
+        self.forget(index, true);
         let published = match self.pattern() {
             Some(pattern) => self.publish(lease, &pattern.path(index), Some(index)),
             None => self.publish_single(lease),
@@ -214,10 +244,7 @@ impl Output {
 
     /// Takes back the writer of an iteration that will not be stored.
     pub(super) fn abandon(&mut self, index: u64, mut lease: Lease, is_deliberate: bool) {
-        self.open.remove(&index);
-        if !is_deliberate {
-            self.dropped.insert(index);
-        }
+        self.forget(index, is_deliberate);
         lease.writer.discard();
         if let Target::Single(single) = &mut self.target {
             single.lease = Some(lease);
@@ -367,12 +394,6 @@ fn warn(outcome: Result<()>) {
     if let Err(error) = outcome {
         tracing::warn!("a file that was given up could not be closed: {error}");
     }
-}
-
-pub(super) fn still_open(path: &Path, other: u64) -> Error {
-    let reason =
-        format!("iteration {other} is still open; only a file-based series (with %T) can have several");
-    Error::invalid_use(path.display(), reason)
 }
 
 /// The group of all iterations.

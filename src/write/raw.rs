@@ -32,12 +32,6 @@ impl IterationWriter {
     pub fn raw(&self) -> Result<RawIteration<'_>> {
         self.lock().map(RawIteration)
     }
-
-    /// Whether values have been stored, which [discarding](Self::discard) would lose. With a communicator this is
-    /// collective, and tells of all ranks.
-    pub fn has_values(&self) -> Result<bool> {
-        lock(&self.draft).has_values()
-    }
 }
 
 impl RawIteration<'_> {

@@ -22,7 +22,8 @@ impl SeriesWriter {
     /// Begins an iteration at `time`, reached by a step of `dt`, both in seconds unless
     /// [`set_time_unit_si`](IterationWriter::set_time_unit_si) says otherwise.
     ///
-    /// A file-based series can have any number open at once; the others have one.
+    /// A file-based series can have any number open at once; the others have one, besides those that are
+    /// [set aside](IterationWriter::set_aside).
     pub fn write_iteration(&self, index: u64, time: f64, dt: f64) -> Result<IterationWriter> {
         let attributes = [(names::TIME, time), (names::DT, dt), (names::TIME_UNIT_SI, 1.0)];
         IterationWriter::begin(

@@ -172,9 +172,6 @@ impl Team {
     /// Starts this rank's share of an iteration, without a word to the others.
     pub(super) fn begin(self: &Arc<Self>, index: u64, output: &Output) -> Result<Share> {
         self.check_alive(Some(index))?;
-        if let (None, Some(&other)) = (&self.pattern, output.open.first()) {
-            return Err(super::output::still_open(&self.location, other));
-        }
         let context: &Context = &output.context;
         // Rank 0 may yet move a single file that loses an iteration to a hidden copy.
         let contributor = if self.pattern.is_none() && output.replacing.is_some() {

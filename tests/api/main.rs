@@ -22,6 +22,7 @@ mod options;
 mod particles;
 mod repair;
 mod resuming;
+mod setting_aside;
 mod staging;
 mod stored;
 

@@ -88,6 +88,16 @@ fn received(format: &'static str, options: Options) -> Result<[DatasetOptions; 4
     Ok(["E/x", "position/x", "/id", "particlePatches/offset/x"].map(find))
 }
 
+#[test]
+fn a_backend_that_cannot_set_an_iteration_aside_keeps_it_open() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let series = Options::new().backend(Spy("spy", Seen::default())).create(folder.path().join("run.spy"))?;
+    let iteration = crate::fill(&series, 1)?;
+    let message = iteration.set_aside().unwrap_err().to_string();
+    assert!(message.contains("spy cannot") && message.contains("close it first"), "{message}");
+    Ok(iteration.close()?)
+}
+
 fn codecs(format: &'static str, text: &str) -> Result<[Option<Codec>; 4]> {
     Ok(received(format, Options::new().with_text(text)?)?.map(|options| options.codec))
 }

@@ -88,6 +88,18 @@ impl Flattener {
         }
     }
 
+    /// The kind of an array whose blocks were made before the latest steps, if they fit those.
+    pub(crate) fn kind_of_stored(&self, path: &str, own: ArrayKind) -> Result<ArrayKind> {
+        self.check_array(path, own.datatype)?;
+        let kind = self.array_kinds.get(path).copied().unwrap_or(own);
+        if kind.has_operator != own.has_operator {
+            let reason = "it is compressed in only one of two steps that were open together, which BP cannot \
+                          hold; use the same options throughout";
+            return Err(Error::unsupported(path, reason));
+        }
+        Ok(kind)
+    }
+
     /// The type in which an array is stored, if its name and type are allowed.
     pub(crate) fn check_array(&self, path: &str, datatype: Datatype) -> Result<Datatype> {
         if path.contains(['*', '(', ')']) {

@@ -4,6 +4,7 @@
 
 mod contributor;
 mod overlaps;
+mod parked;
 mod pending;
 mod retraction;
 
@@ -11,11 +12,13 @@ use std::path::{Path, PathBuf};
 
 use openpmd_core::engine::{BlockLog, Margins, Placement};
 use openpmd_core::{
-    Attribute, Block, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Destination, Dims, Entry,
-    Error, Number, Piece, Region, RemotePiece, Result, Retraction, Scalar, Storage, ValueRange, Writer,
+    Aside, Attribute, Block, Commits, Context, DataFile, DatasetId, DatasetSpec, Datatype, Destination, Dims,
+    Entry, Error, Number, Piece, Region, RemotePiece, Result, Retraction, Scalar, Storage, ValueRange,
+    Writer,
 };
 
 pub(crate) use self::contributor::SubfileWriter;
+use self::parked::ParkedStep;
 use self::pending::Pending;
 use crate::flatten::{FlatAttributes, Flattener};
 use crate::hierarchy::is_legacy;
@@ -254,6 +257,17 @@ impl<V: Version> Writer for StepWriter<V> {
         self.flattener = Flattener::after(&*old.steps, kept, self.commits)?;
         (self.version, self.steps) = (old.version, kept);
         Ok(true)
+    }
+
+    fn set_aside(&mut self) -> Result<Option<Aside>> {
+        let step = ParkedStep::take(std::mem::take(&mut self.pending), &mut self.log, &self.folder)?;
+        Ok(Some(Aside::new(step)))
+    }
+
+    fn take_up(&mut self, aside: Aside) -> Result<()> {
+        let step: ParkedStep = aside.into_state(&self.folder)?;
+        self.pending = step.restore(&mut self.log, &self.flattener)?;
+        Ok(())
     }
 
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! Paths inside a file are absolute and have no trailing slash: `/`, `/data`, `/data/100/meshes/E/x`.
 
+use std::any::Any;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -251,10 +252,26 @@ pub struct Entry<'a> {
     pub dataset: Option<DatasetId>,
 }
 
+/// A commit in progress that was [set aside](Writer::set_aside), in its backend's own terms.
+pub struct Aside(Box<dyn Any + Send>);
+
+impl Aside {
+    /// Wraps what a backend needs to go on with the commit.
+    pub fn new(state: impl Any + Send) -> Self {
+        Self(Box::new(state))
+    }
+
+    /// Gives that back to the writer of the file at `path`.
+    pub fn into_state<T: Any>(self, path: &Path) -> Result<T> {
+        let foreign = |_| Error::invalid_use(path.display(), "the commit was set aside in another format");
+        self.0.downcast().map(|state| *state).map_err(foreign)
+    }
+}
+
 /// A file being written, as a sequence of commits. Readers see a commit whole or not at all.
 ///
-/// After a failed `store`, `ranges` or `commit`, the next call is `discard`. The exception is a `commit` that
-/// fails with [`Error::InvalidAttribute`]: it has changed nothing, and may be tried again.
+/// After a failed `store`, `ranges`, `set_aside`, `take_up` or `commit`, the next call is `discard`. The exception is
+/// a `commit` that fails with [`Error::InvalidAttribute`]: it has changed nothing, and may be tried again.
 ///
 /// All changes go through [`Context::disk`] or a [`DataFile`](crate::DataFile). If the context is
 /// [durable](Context::durable), `commit` syncs what it has written before the write that makes it visible, and that
@@ -307,6 +324,19 @@ pub trait Writer: Send {
     /// False if that cannot be done in place. The caller then writes a new file, with a copy of what stays.
     fn retract(&mut self, _retraction: &Retraction) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Hands the commit in progress out, so that others can be made or discarded first. Its values may stay in the
+    /// file, where no reader sees them. None, with nothing changed, if the format cannot do that.
+    fn set_aside(&mut self) -> Result<Option<Aside>> {
+        Ok(None)
+    }
+
+    /// Goes on with a commit that was set aside, while none is in progress. Its datasets keep their numbers.
+    ///
+    /// The file may have been renamed since, and opened again with [`Backend::append`], but only after a commit.
+    fn take_up(&mut self, _aside: Aside) -> Result<()> {
+        Err(Error::unsupported("a commit that was set aside", "the format cannot take it up"))
     }
 
     /// Makes the commit visible. `entries` lists the root and all else, each after its parent.

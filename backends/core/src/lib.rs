@@ -27,7 +27,7 @@ mod tree;
 
 pub use attribute::{Attribute, Attributes, Values};
 pub use backend::{
-    Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Repair, RepairMode,
+    Aside, Backend, Commits, DatasetId, DatasetSpec, Entry, Node, Piece, Probe, Reader, Repair, RepairMode,
     Retraction, Writer,
 };
 pub use codec::{BloscCompressor, Codec, Shuffle, ZfpMode};

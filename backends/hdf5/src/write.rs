@@ -17,8 +17,8 @@ use std::sync::Arc;
 
 use openpmd_core::disk::WriterLock;
 use openpmd_core::{
-    Attribute, Backend, Commits, Context, DataFile, DatasetId, DatasetSpec, Delivery, Destination, Entry,
-    Error, Piece, Probe, RemotePiece, Result, Retraction, Storage, ValueRange, Writer,
+    Aside, Attribute, Backend, Commits, Context, DataFile, DatasetId, DatasetSpec, Delivery, Destination,
+    Entry, Error, Piece, Probe, RemotePiece, Result, Retraction, Storage, ValueRange, Writer,
 };
 
 use self::top::{Addition, Commit, Top};
@@ -41,6 +41,8 @@ pub(crate) struct Hdf5Writer {
     lock: Option<WriterLock>,
     /// The bytes that have to stay, the seal included; 0 until the first commit.
     length: u64,
+    /// The end of the values of commits that were set aside. They stay where they are, and others follow them.
+    aside_end: u64,
     /// See [`Seal::trusted_from`].
     trusted_from: u64,
     /// Marks the state that another program left, for going back to after a cut. The first commit writes it.
@@ -113,6 +115,7 @@ impl Hdf5Writer {
             file,
             lock,
             length: 0,
+            aside_end: 0,
             trusted_from: 0,
             foreign_end: None,
             top: Top::default(),
@@ -122,8 +125,14 @@ impl Hdf5Writer {
         }
     }
 
-    fn begin_next(&mut self) {
-        self.values = Values::new(&self.file, self.length.max(HEAD), &self.context);
+    fn first_free(&self) -> u64 {
+        self.length.max(self.aside_end).max(HEAD)
+    }
+
+    /// Gives the values of the commit so far.
+    fn begin_next(&mut self) -> Values {
+        let next = Values::new(&self.file, self.first_free(), &self.context);
+        std::mem::replace(&mut self.values, next)
     }
 
     fn commit_first(
@@ -218,6 +227,17 @@ impl Writer for Hdf5Writer {
         Ok(true)
     }
 
+    fn set_aside(&mut self) -> Result<Option<Aside>> {
+        self.aside_end = self.values.pause()?;
+        Ok(Some(Aside::new(self.begin_next())))
+    }
+
+    fn take_up(&mut self, aside: Aside) -> Result<()> {
+        self.values = aside.into_state(self.file.path())?;
+        self.values.go_on(&self.file, self.first_free());
+        Ok(())
+    }
+
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {
         for entry in entries {
             entry.attributes.iter().try_for_each(|(name, value)| check_attribute(entry.path, name, value))?;
@@ -240,7 +260,7 @@ impl Writer for Hdf5Writer {
         self.begin_next();
         // What is left if this fails lies beyond the end of the HDF5 file, where the next commit overwrites it.
         let length = self.foreign_end.map_or(self.length, |seal| seal.end);
-        let _ = self.file.set_length(length.max(UNFINISHED.len() as u64));
+        let _ = self.file.set_length(length.max(self.aside_end).max(UNFINISHED.len() as u64));
     }
 
     fn close(self: Box<Self>) -> Result<()> {

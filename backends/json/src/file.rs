@@ -58,7 +58,7 @@ pub(crate) fn read_committed(file: &File, path: &Path, syntax: Syntax, context: 
 
 pub(crate) struct GrowingFile {
     lock: WriterLock,
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     syntax: Syntax,
     context: Context,
     tail: Tail,

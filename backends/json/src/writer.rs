@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use openpmd_core::{
-    Attributes, Commits, Context, DatasetId, DatasetSpec, Entry, Error, MAX_DEPTH, Piece, Result, ValueRange,
-    Writer,
+    Aside, Attributes, Commits, Context, DatasetId, DatasetSpec, Entry, Error, MAX_DEPTH, Piece, Result,
+    ValueRange, Writer,
 };
 
 use crate::dataset::PendingDataset;
@@ -86,6 +86,15 @@ impl Writer for TextWriter {
 
     fn ranges(&mut self, dataset: DatasetId) -> Result<Vec<Option<ValueRange>>> {
         self.datasets[dataset].ranges()
+    }
+
+    fn set_aside(&mut self) -> Result<Option<Aside>> {
+        Ok(Some(Aside::new(std::mem::take(&mut self.datasets))))
+    }
+
+    fn take_up(&mut self, aside: Aside) -> Result<()> {
+        self.datasets = aside.into_state(&self.file.path)?;
+        Ok(())
     }
 
     fn commit(&mut self, entries: &[Entry<'_>]) -> Result<()> {

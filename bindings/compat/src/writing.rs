@@ -3,8 +3,8 @@
 //! A single file takes one iteration at a time, and a file-based series is given only a few at once. The values of
 //! the others are held back, and follow when their turn comes.
 //!
-//! Values cannot be taken back out of a file, and an iteration that has put some into a single one keeps all others
-//! from being stored. So it gets that file only while no other is open, or when it is closed.
+//! An iteration gets a single file while no other is open, or when it is closed. One that has the file then is set
+//! aside until it is closed itself: moving its values out and in for each of the others would take quadratic time.
 
 mod array;
 mod draft;
@@ -54,8 +54,6 @@ pub(crate) struct Writing {
     open: BTreeMap<u64, Arc<Mutex<Tree>>>,
     /// The open iterations that write to a file.
     turns: BTreeSet<u64>,
-    /// Those that were closed while another had the one file.
-    waiting: BTreeSet<u64>,
     with_spans: BTreeSet<u64>,
     /// The iteration that linear writing has come to.
     pub(crate) current: Option<u64>,
@@ -66,7 +64,7 @@ pub(crate) struct Writing {
 
 impl Writing {
     pub(crate) fn new(path: PathBuf, access: Access, options: Options, is_parallel: bool) -> Self {
-        let (earlier, stored, open, turns, waiting, with_spans, dataset_options) = Default::default();
+        let (earlier, stored, open, turns, with_spans, dataset_options) = Default::default();
         Self {
             shelf: Shelf::new(path.parent().unwrap_or(Path::new(".")).into()),
             overwrites: access.creates() && path.exists(),
@@ -84,7 +82,6 @@ impl Writing {
             unread: BTreeSet::new(),
             open,
             turns,
-            waiting,
             with_spans,
             current: None,
             dataset_options,
@@ -224,12 +221,16 @@ impl Writing {
     }
 
     fn give_turn(&mut self, tree: &mut Tree) -> Result<()> {
-        if !self.turns.contains(&tree.index) {
-            let draft = self.output()?.write_iteration(tree.index, 0.0, 1.0)?;
-            self.turns.insert(tree.index);
-            tree.take_turn(Draft::Plain(draft))?;
+        if self.turns.contains(&tree.index) {
+            return Ok(());
         }
-        Ok(())
+        if tree.is_aside {
+            self.turns.insert(tree.index);
+            return tree.take_up();
+        }
+        let draft = self.output()?.write_iteration(tree.index, 0.0, 1.0)?;
+        self.turns.insert(tree.index);
+        tree.take_turn(Draft::Plain(draft))
     }
 
     /// Stores all chunks, or none if one does not fit.
@@ -256,7 +257,7 @@ impl Writing {
     }
 
     fn write(&mut self, tree: &mut Tree, chunks: &[Chunk<'_>]) -> Result<()> {
-        if !tree.has_turn() && !self.is_parallel {
+        if !(tree.has_turn() || tree.is_aside || self.is_parallel) {
             self.offer_turn(tree)?;
         }
         tree.write(chunks, &mut self.shelf)
@@ -285,44 +286,20 @@ impl Writing {
         outcome
     }
 
-    /// Stores an iteration, or has it wait for the one file. One that is refused stays open if it can be mended.
+    /// Stores an iteration. One that is refused stays open if it can be mended.
     pub(crate) fn close_iteration(&mut self, index: u64) -> Result<()> {
-        let Some(tree) = self.open.get(&index).filter(|_| !self.waiting.contains(&index)).cloned() else {
-            return Ok(());
-        };
-        let blocker = self.free_file_for(index)?;
-        let mut tree = lock(&tree);
-        if let Some(blocker) = blocker {
-            if self.waiting.is_empty() {
-                tracing::warn!(
-                    "iteration {index} of {} is closed, but it and those closed after it are not stored until \
-                     iteration {blocker} ends, which is writing to the file; close that first, or put %T in the name",
-                    self.path.display()
-                );
-            }
-            self.waiting.insert(index);
-            let outcome = tree.check_open().and_then(|()| self.write_spans(&mut tree));
-            if tree.state == State::Open {
-                tree.state = State::Waiting;
-            }
-            return outcome;
+        let Some(tree) = self.open.get(&index).cloned() else { return Ok(()) };
+        if let Some(holder) = self.holder().filter(|&other| other != index).and_then(|it| self.open.get(&it))
+        {
+            lock(holder).set_aside()?;
+            self.turns.clear();
         }
-        let outcome = self.commit(&mut tree, true);
-        drop(tree);
-        outcome.and(self.commit_waiting())
+        self.commit(&mut lock(&tree), true)
     }
 
-    /// Takes a single file from another iteration, or names that one if it has to keep it.
-    fn free_file_for(&mut self, index: u64) -> Result<Option<u64>> {
-        let holder = self.turns.first().copied().filter(|&other| !self.is_file_based && other != index);
-        if let Some(tree) = holder.and_then(|holder| self.open.get(&holder))
-            && self.waiting.is_empty()
-            && lock(tree).yield_turn()?
-        {
-            self.turns.clear();
-            return Ok(None);
-        }
-        Ok(holder)
+    /// The iteration that writes to a single file.
+    fn holder(&self) -> Option<u64> {
+        self.turns.first().copied().filter(|_| !self.is_file_based)
     }
 
     fn commit(&mut self, tree: &mut Tree, can_be_mended: bool) -> Result<()> {
@@ -344,38 +321,23 @@ impl Writing {
         self.may_end_empty &= tree.state == State::Stored;
         tree.end_turn();
         self.open.remove(&tree.index);
-        for set in [&mut self.turns, &mut self.waiting, &mut self.with_spans] {
-            set.remove(&tree.index);
-        }
-    }
-
-    fn commit_waiting(&mut self) -> Result<()> {
-        let mut outcome = Ok(());
-        while self.turns.is_empty()
-            && let Some(index) = self.waiting.pop_first()
-        {
-            if let Some(tree) = self.open.get(&index).cloned() {
-                outcome = outcome.and(self.commit(&mut lock(&tree), false));
-            }
-        }
-        outcome
+        self.turns.remove(&tree.index);
+        self.with_spans.remove(&tree.index);
     }
 
     /// Gives an open iteration up. Its number can be used again.
-    pub(crate) fn abandon_iteration(&mut self, index: u64) -> Result<()> {
-        if let Some(tree) = self.open.get(&index).filter(|_| !self.waiting.contains(&index)).cloned() {
+    pub(crate) fn abandon_iteration(&mut self, index: u64) {
+        if let Some(tree) = self.open.get(&index).cloned() {
             let mut tree = lock(&tree);
             tree.state = State::Abandoned;
             self.remove(&mut tree);
         }
-        self.commit_waiting()
     }
 
     pub(crate) fn close(&mut self) -> Result<()> {
         let mut outcome = Ok(());
         // The one file has to be free before it can take the others.
-        let first = self.turns.first().copied().filter(|_| !self.is_file_based);
-        for index in first.into_iter().chain(self.open.keys().copied()).collect::<Vec<_>>() {
+        for index in self.holder().into_iter().chain(self.open.keys().copied()).collect::<Vec<_>>() {
             if let Some(tree) = self.open.get(&index).cloned() {
                 outcome = outcome.and(self.commit(&mut lock(&tree), false));
             }
@@ -398,15 +360,13 @@ impl Writing {
     }
 
     pub(crate) fn abandon_all(&mut self) -> Result<()> {
-        let mut outcome = Ok(());
-        let unclosed = self.open.keys().copied().filter(|index| !self.waiting.contains(index));
-        for index in unclosed.collect::<Vec<_>>() {
+        for index in self.open.keys().copied().collect::<Vec<_>>() {
             eprintln!(
                 "openpmd: iteration {index} of {} was not closed, and is not stored",
                 self.path.display()
             );
-            outcome = outcome.and(self.abandon_iteration(index));
+            self.abandon_iteration(index);
         }
-        outcome.and(self.close_unasked())
+        self.close_unasked()
     }
 }

@@ -81,11 +81,12 @@ fn dropping_stores_interleaved_iterations_that_were_never_closed() {
 }
 
 #[test]
-fn an_iteration_that_waits_for_the_file_outlives_an_abandoned_one() {
+fn a_closed_iteration_outlives_an_abandoned_one_that_had_the_file() {
     each_series(|path| {
         let series = open(path, Access::Create);
         let (first, second) = (write(&series, 1, 1.0), write(&series, 2, 2.0));
         second.close_iteration().unwrap();
+        assert_eq!(indices(path), [2]);
         assert!(matches!(second.set_attribute("a", 1.into()), Err(Error::Closed { .. })));
         first.abandon_iteration().unwrap();
         assert!(first.close_iteration().is_err());
@@ -116,15 +117,18 @@ fn a_closed_iteration_is_stored_while_others_are_open() {
 }
 
 #[test]
-fn an_iteration_without_values_on_any_rank_gives_the_file_up() {
+fn ranks_store_a_closed_iteration_while_another_has_values() {
     each_series(|path| {
         ThreadCommunicator::run(2, |communicator| {
             let rank = communicator.rank();
             let series = Series::open(path, Access::Create, "", Some(communicator)).unwrap();
             let first = declare(&series, 1, "meshes/rho", 2);
+            if rank == 1 {
+                store(&first, 1, &[1.0]);
+            }
             write(&series, 2, 2.0).close_iteration().unwrap();
             assert_eq!(series.stored_series().unwrap().indices(), [2]);
-            store(&first, rank, &[rank as f64]);
+            store(&first, 0, &[0.0]);
             series.close().unwrap();
         });
         assert_eq!((read(path, 1, "meshes/rho"), read(path, 2, "meshes/rho")), (vec![0.0, 1.0], vec![2.0]));
@@ -132,7 +136,7 @@ fn an_iteration_without_values_on_any_rank_gives_the_file_up() {
 }
 
 #[test]
-fn a_rank_that_gives_up_meets_one_that_asks_for_the_file() {
+fn a_rank_that_gives_up_meets_one_that_closes_another_iteration() {
     let (_folder, path) = temporary("run.bp5");
     ThreadCommunicator::run(2, |communicator| {
         let rank = communicator.rank();
@@ -148,7 +152,7 @@ fn a_rank_that_gives_up_meets_one_that_asks_for_the_file() {
 }
 
 #[test]
-fn linear_writing_goes_on_after_an_iteration_that_waits() {
+fn linear_writing_goes_on_beside_an_open_iteration() {
     each_name(&["run"], |path| {
         let series = open(path, Access::Create);
         write(&series, 0, 0.0);
@@ -156,8 +160,9 @@ fn linear_writing_goes_on_after_an_iteration_that_waits() {
             series.write_iteration(index).unwrap();
             write(&series, index, 1.0).close_iteration().unwrap();
         }
+        assert_eq!(indices(path), [1, 2]);
         series.close().unwrap();
-        assert_eq!(indices(path), [0, 1, 2]);
+        assert_eq!((indices(path), read(path, 0, "meshes/rho")), (vec![0, 1, 2], vec![0.0]));
     });
 }
 

@@ -80,7 +80,7 @@ with io.Series("run.bp5", io.Access.create) as series:
 """
     printed = messages(script)
     assert "meshes/E has attributes but no dataset" in printed
-    assert "iteration 3 of" in printed and "not stored until iteration 2 ends" in printed
+    assert "iteration 3" not in printed
     assert "iteration 2 of" in printed and printed.count("was not closed") == 1
 
 

@@ -39,8 +39,6 @@ enum Wish {
     Close(u64, Contribution),
     Discard(u64),
     Fail(u64, String),
-    /// Asks whether any rank has stored values, with this rank's own answer. The iteration stays open.
-    AskForValues(u64, bool),
     CloseSeries {
         /// The iterations that the rank has begun and not stored.
         unclosed: Vec<u64>,
@@ -52,10 +50,7 @@ enum Wish {
 impl Wish {
     fn index(&self) -> Option<u64> {
         match *self {
-            Self::Close(index, _)
-            | Self::Discard(index)
-            | Self::Fail(index, _)
-            | Self::AskForValues(index, _) => Some(index),
+            Self::Close(index, _) | Self::Discard(index) | Self::Fail(index, _) => Some(index),
             Self::CloseSeries { .. } => None,
         }
     }
@@ -65,7 +60,6 @@ impl Wish {
             Self::Close(index, _) => format!("closes iteration {index}"),
             Self::Discard(index) => format!("discards iteration {index}"),
             Self::Fail(index, reason) => format!("{reason}, so iteration {index} is not stored"),
-            Self::AskForValues(index, _) => format!("goes on with iteration {index}"),
             Self::CloseSeries { .. } => "closes the series".into(),
         }
     }
@@ -82,15 +76,6 @@ struct Failure {
 type Verdict = std::result::Result<Option<Orders>, Failure>;
 
 impl Share {
-    /// Whether any rank has stored values in `draft`. It is a vote, so that it meets a rank that ends something.
-    pub(crate) fn any_has_values(&self, draft: &Draft, has_values: bool) -> Result<bool> {
-        let (attributes, base_attributes) = draft.series_attributes();
-        let _turn = lock(&self.team.turn);
-        self.team.check_alive(Some(draft.index))?;
-        let wish = Wish::AskForValues(draft.index, has_values);
-        Ok(self.team.vote(wish, &attributes, base_attributes, &mut None)?.is_some())
-    }
-
     /// Ends the iteration of `draft` together with the other ranks.
     pub(crate) fn end(mut self, draft: &mut Draft, ending: Ending) -> Result<()> {
         let (team, index) = (self.team.clone(), draft.index);
@@ -182,9 +167,8 @@ impl Team {
         let (ranks, named) =
             (votes.len(), votes.iter().filter_map(|vote| vote.wish.index()).collect::<BTreeSet<_>>());
         let ends_series = votes.iter().any(|vote| vote.wish.index().is_none());
-        let only_asks = matches!(votes[0].wish, Wish::AskForValues(..));
         let outcome = decide(series, votes, plan);
-        if plan.is_none() && !(only_asks && outcome.is_ok()) {
+        if plan.is_none() {
             for &index in named.iter().filter(|_| self.pattern.is_some()) {
                 // What the ranks wrote is of no use, and the verdict is what they need to hear.
                 let output = lock(series);
@@ -267,9 +251,6 @@ fn decide(series: &Arc<Mutex<Output>>, votes: Vec<Vote>, plan: &mut Plan) -> Res
     let attributes = apply_changes(&mut lock(series), &votes);
     check_agreement(&votes)?;
     let attributes = attributes?;
-    if votes.iter().any(|vote| matches!(vote.wish, Wish::AskForValues(_, true))) {
-        return Ok(Some(votes.iter().map(|_| Orders::default()).collect()));
-    }
     let mut merger = None;
     for (rank, vote) in votes.into_iter().enumerate() {
         match vote.wish {
@@ -291,7 +272,7 @@ fn decide(series: &Arc<Mutex<Output>>, votes: Vec<Vote>, plan: &mut Plan) -> Res
                 }
                 merger.add(contribution)?;
             }
-            Wish::Discard(_) | Wish::Fail(..) | Wish::AskForValues(..) => return Ok(None),
+            Wish::Discard(_) | Wish::Fail(..) => return Ok(None),
         }
     }
     let Some(mut merger) = merger else { return lock(series).close().map(|()| None) };

@@ -28,6 +28,8 @@ pub(crate) struct Share {
     spool: Spool,
     datasets: usize,
     pieces: Vec<(DatasetId, Region)>,
+    /// Of the pieces that finished contributors have written.
+    receipts: Vec<Receipt>,
 }
 
 /// What a rank has to do with one of its pieces.
@@ -62,6 +64,7 @@ impl Share {
             spool: Spool::new(folder),
             datasets: 0,
             pieces: Vec::new(),
+            receipts: Vec::new(),
         }
     }
 
@@ -82,10 +85,24 @@ impl Share {
         }
     }
 
+    /// Leaves the file to other iterations. What is written stays there, where no reader sees it.
+    pub(crate) fn pause(&mut self) -> Result<()> {
+        if let Some(contributor) = self.contributor.take() {
+            self.receipts.extend(contributor.finish()?);
+        }
+        Ok(())
+    }
+
+    /// Goes on with the contributor of a `fresh` share, since the file may have moved. It knows no datasets yet.
+    pub(crate) fn go_on(&mut self, fresh: Self) {
+        (self.contributor, self.datasets) = (fresh.contributor, 0);
+    }
+
     /// Stops writing, and lists the pieces.
     pub(super) fn finish(&mut self) -> Result<Vec<(DatasetId, Region, Receipt)>> {
-        let receipts = if let Some(contributor) = self.contributor.take() {
-            contributor.finish()?
+        let receipts = if self.contributor.is_some() {
+            self.pause()?;
+            std::mem::take(&mut self.receipts)
         } else {
             let (views, context) = (self.spool.views()?, &self.context);
             engine::map(context, views.len(), views.iter().map(View::packed_length).sum(), |_, number| {

@@ -186,6 +186,14 @@ impl BlockLog {
         Ok(offset)
     }
 
+    /// Lists a block of a discarded step again, and gives its new position in its lane, for the caller to write it.
+    pub fn reserve_again(&mut self, old: Placement) -> Result<u64> {
+        self.submit_batch()?;
+        let offset = self.shared.lanes.reserve(old.lane, old.length, None)?;
+        self.record(vec![Placement { offset, ..old }]);
+        Ok(offset)
+    }
+
     /// Notes that a flushed block was overwritten with other values.
     pub fn amend(&mut self, number: usize, summary: &Summary) {
         let Placement { lane, offset, length, .. } = self.placements[number];

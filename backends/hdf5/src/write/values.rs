@@ -96,6 +96,16 @@ impl Values {
         }
     }
 
+    /// Stops writing to the file, and gives the end of the space that is in use.
+    pub(super) fn pause(&mut self) -> Result<u64> {
+        self.spool.drain().map(|()| self.spool.end())
+    }
+
+    /// Takes further space from `start` on, after a pause.
+    pub(super) fn go_on(&mut self, file: &Arc<DataFile>, start: u64) {
+        self.spool = Spool::new(file.clone(), start, self.context.threads.get() > 1);
+    }
+
     pub(super) fn declare(&mut self, spec: &DatasetSpec<'_>) -> Result<DatasetId> {
         self.datasets.push(Pending { array: Array::new(spec)?, layout: None, waiting: Vec::new() });
         Ok(self.datasets.len() - 1)

@@ -98,8 +98,7 @@ impl Handle {
 
     /// Closes the iteration that this is or lies in. Closing again does nothing.
     ///
-    /// A new one is stored and becomes visible, whole. In a single file, if another iteration has put values there and
-    /// is still open, that happens when the other ends, and a warning says so. Handles of a stored iteration stay usable.
+    /// A new one is stored and becomes visible, whole, whichever others are open. Its handles stay usable.
     pub fn close_iteration(&self) -> Result<()> {
         let Some(index) = self.index() else { return Ok(()) };
         let Node::Draft(tree, _) = &self.node else {
@@ -109,7 +108,7 @@ impl Handle {
         let mut writing = self.shared.active_writing();
         let state = lock(tree).state.clone();
         match (state, &mut writing) {
-            (State::Stored | State::Waiting, _) => Ok(()),
+            (State::Stored, _) => Ok(()),
             (_, Some(writing)) if writing.is_open(index, tree) => {
                 self.shared.check_process().and_then(|()| writing.close_iteration(index))
             }
@@ -122,12 +121,13 @@ impl Handle {
         if self.shared.is_inherited() {
             return Ok(());
         }
-        match (self.index(), &self.node, self.shared.active_writing()) {
-            (Some(index), Node::Draft(tree, _), Some(mut writing)) if writing.is_open(index, tree) => {
-                writing.abandon_iteration(index)
-            }
-            _ => Ok(()),
+        if let (Some(index), Node::Draft(tree, _)) = (self.index(), &self.node)
+            && let Some(mut writing) = self.shared.active_writing()
+            && writing.is_open(index, tree)
+        {
+            writing.abandon_iteration(index);
         }
+        Ok(())
     }
 
     /// Whether the series is closed, or this belongs to an iteration that was written and takes no more changes.

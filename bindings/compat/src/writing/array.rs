@@ -35,11 +35,6 @@ impl Array {
         self.announced.is_some() || !self.written.is_empty()
     }
 
-    /// For when the draft that knew the array is gone.
-    pub(super) fn retract(&mut self) {
-        self.announced = None;
-    }
-
     pub(super) fn announce(&mut self, id: RawId, raw: &mut RawIteration<'_>) -> Result<()> {
         match (&self.announced, self.constant) {
             (Some(shape), _) if *shape == self.shape => return Ok(()),

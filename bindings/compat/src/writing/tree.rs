@@ -19,8 +19,6 @@ pub(crate) const ROOT: Id = 0;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum State {
     Open,
-    /// Closed, while another iteration has the one file.
-    Waiting,
     Stored,
     Abandoned,
     /// Values were lost, so it is never stored. With the error.
@@ -33,8 +31,10 @@ pub(crate) struct Tree {
     /// Each after its parent.
     pub(crate) nodes: Vec<Node>,
     format: Format,
-    /// Set while it is this iteration's turn.
+    /// Set from this iteration's first turn on.
     draft: Option<Draft>,
+    /// Whether the draft has made way for another in a single file.
+    pub(super) is_aside: bool,
     held: Held,
     spans: Vec<(Id, Dims, Pending)>,
 }
@@ -82,6 +82,7 @@ impl Tree {
             nodes,
             format,
             draft: None,
+            is_aside: false,
             held: Held::default(),
             spans: Vec::new(),
         }
@@ -91,7 +92,7 @@ impl Tree {
         let object = || format!("iteration {}", self.index);
         match &self.state {
             State::Open => Ok(()),
-            State::Waiting | State::Stored => Err(Error::Closed { object: object() }),
+            State::Stored => Err(Error::Closed { object: object() }),
             State::Abandoned => Err(Error::invalid_use(object(), "it was abandoned")),
             State::Failed(error) => {
                 Err(Error::invalid_use(object(), format_args!("it was given up after an error: {error}")))
@@ -191,7 +192,7 @@ impl Tree {
     }
 
     pub(super) fn has_turn(&self) -> bool {
-        self.draft.is_some()
+        self.draft.is_some() && !self.is_aside
     }
 
     /// Whether it can still be stored.
@@ -205,24 +206,27 @@ impl Tree {
         }
     }
 
-    /// Writes what was held back.
     pub(super) fn take_turn(&mut self, draft: Draft) -> Result<()> {
         self.draft = Some(draft);
-        let held = std::mem::take(&mut self.held);
-        held.replay(|chunks| self.write_to_draft(chunks)).inspect_err(|error| self.fail(error))
+        self.write_held()
     }
 
-    /// Frees the file unless any rank has put values in it, and stays open. With a communicator this is collective.
-    pub(super) fn yield_turn(&mut self) -> Result<bool> {
-        let is_unused = !self.draft.as_ref().map_or(Ok(false), |draft| draft.has_values())?;
-        if let Some(draft) = self.draft.take_if(|_| is_unused) {
-            draft.discard();
-            for node in &mut self.nodes {
-                node.raw = None;
-                node.array.iter_mut().for_each(Array::retract);
-            }
-        }
-        Ok(is_unused)
+    /// Frees a single file, and stays open.
+    pub(super) fn set_aside(&mut self) -> Result<()> {
+        self.draft.as_ref().map_or(Ok(()), |draft| draft.set_aside())?;
+        self.is_aside = true;
+        Ok(())
+    }
+
+    pub(super) fn take_up(&mut self) -> Result<()> {
+        self.is_aside = false;
+        self.draft.as_ref().map_or(Ok(()), |draft| draft.take_up())?;
+        self.write_held()
+    }
+
+    fn write_held(&mut self) -> Result<()> {
+        let held = std::mem::take(&mut self.held);
+        held.replay(|chunks| self.write_to_draft(chunks)).inspect_err(|error| self.fail(error))
     }
 
     /// Whether it has been given any dataset or attribute.
@@ -260,7 +264,7 @@ impl Tree {
 
     /// Hands the tree to the draft, and closes that.
     pub(super) fn commit(&mut self) -> Result<()> {
-        let (Some(draft), State::Open | State::Waiting) = (&self.draft, &self.state) else {
+        let (Some(draft), State::Open) = (&self.draft, &self.state) else {
             return self.check_open();
         };
         let (kept, mut raw) = (self.kept(), draft.raw()?);

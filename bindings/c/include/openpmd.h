@@ -307,6 +307,20 @@ openpmd_status openpmd_open_parallel(const char* path,
                                      int communicator,
                                      openpmd_object **result);
 
+// Opens a series as OPENPMD_APPEND does, after a restart. Its iterations from `first` on belong to the abandoned run,
+// and go all at once when the first new one is closed, or the series is closed with none.
+openpmd_status openpmd_resume(const char* path,
+                              uint64_t first,
+                              const char* options,
+                              openpmd_object **result);
+
+// As openpmd_resume(), on all ranks of a communicator; see openpmd_open_parallel().
+openpmd_status openpmd_resume_parallel(const char* path,
+                                       uint64_t first,
+                                       const char* options,
+                                       int communicator,
+                                       openpmd_object **result);
+
 // As openpmd_close() on a series, for a destructor: a failure is printed, and a new series that has no iteration
 // does not replace an old one.
 openpmd_status openpmd_finish(const openpmd_object *series);
@@ -363,9 +377,8 @@ openpmd_status openpmd_remove_child(const openpmd_object *parent, const char* na
 
 // Closes an iteration, a series or a run's checkpoints. It has to be released all the same.
 //
-// A new iteration is stored and becomes visible, whole. A series closes all its open iterations first. In a single
-// file, one that has stored values while it was the only open one holds up those that are closed before it: they
-// are stored when it ends, and a warning says so.
+// A new iteration is stored and becomes visible, whole, whichever others are open. A series closes all its open
+// iterations first.
 openpmd_status openpmd_close(const openpmd_object *object);
 
 // Gives up an open iteration, of which nothing is then stored. On a series, gives up and prints all that are open,

@@ -109,9 +109,8 @@ pub extern "C" fn openpmd_remove_child(parent: Option<&Object>, name: Text) -> S
 
 /// Closes an iteration, a series or a run's checkpoints. It has to be released all the same.
 ///
-/// A new iteration is stored and becomes visible, whole. A series closes all its open iterations first. In a single
-/// file, one that has stored values while it was the only open one holds up those that are closed before it: they
-/// are stored when it ends, and a warning says so.
+/// A new iteration is stored and becomes visible, whole, whichever others are open. A series closes all its open
+/// iterations first.
 #[unsafe(no_mangle)]
 pub extern "C" fn openpmd_close(object: Option<&Object>) -> Status {
     guard(|| {

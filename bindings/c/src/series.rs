@@ -65,16 +65,23 @@ impl Drop for OpenSeries {
     }
 }
 
-fn open(
-    path: Text,
-    access: Access,
-    options: Text,
-    ranks: impl FnOnce() -> openpmd::Result<Option<Arc<dyn Communicator>>>,
-) -> Result<*mut Object> {
+impl OpenSeries {
+    fn leak(series: compat::Series) -> *mut Object {
+        Object::Series(Self { series, is_finished: false.into() }).leak()
+    }
+}
+
+type Ranks = openpmd::Result<Option<Arc<dyn Communicator>>>;
+
+fn open(path: Text, access: Access, options: Text, ranks: impl FnOnce() -> Ranks) -> Result<*mut Object> {
     compat::print_warnings(false);
     let (path, access, options) = (path.path()?, constant(&ACCESSES, access, "access")?, options.options()?);
-    let series = compat::Series::open(path, access, options, ranks()?)?;
-    Ok(Object::Series(OpenSeries { series, is_finished: false.into() }).leak())
+    Ok(OpenSeries::leak(compat::Series::open(path, access, options, ranks()?)?))
+}
+
+fn resume(path: Text, first: u64, options: Text, ranks: impl FnOnce() -> Ranks) -> Result<*mut Object> {
+    compat::print_warnings(false);
+    Ok(OpenSeries::leak(compat::Series::resume(path.path()?, first, options.options()?, ranks()?)?))
 }
 
 /// The version of the library.
@@ -126,6 +133,31 @@ pub unsafe extern "C" fn openpmd_open_parallel(
 ) -> Status {
     // SAFETY: the caller gives the handle of a communicator.
     give(result, || open(path, access, options, || unsafe { compat::communicator(communicator) }.map(Some)))
+}
+
+/// Opens a series as OPENPMD_APPEND does, after a restart. Its iterations from `first` on belong to the abandoned run,
+/// and go all at once when the first new one is closed, or the series is closed with none.
+#[unsafe(no_mangle)]
+pub extern "C" fn openpmd_resume(
+    path: Text,
+    first: u64,
+    options: Text,
+    result: Option<&mut *mut Object>,
+) -> Status {
+    give(result, || resume(path, first, options, || Ok(None)))
+}
+
+/// As openpmd_resume(), on all ranks of a communicator; see openpmd_open_parallel().
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn openpmd_resume_parallel(
+    path: Text,
+    first: u64,
+    options: Text,
+    communicator: c_int,
+    result: Option<&mut *mut Object>,
+) -> Status {
+    // SAFETY: the caller gives the handle of a communicator.
+    give(result, || resume(path, first, options, || unsafe { compat::communicator(communicator) }.map(Some)))
 }
 
 /// As openpmd_close() on a series, for a destructor: a failure is printed, and a new series that has no iteration

@@ -222,6 +222,29 @@ void aDestructorReportsItsFailure() {
     std::fclose(std::fopen("blocked", "w"));
 }
 
+void aResumedSeriesLosesTheAbandonedRun(std::string const &stem) {
+    Series series = create(stem);
+    for (std::uint64_t index : {1, 2, 3}) fill(series.iterations[index], 1);
+    series.close();
+    series = Series::resume(stem + "." + extension, 2);
+    fill(series.iterations[2], 5);
+    CHECK(indicesOf(read(stem)) == Indices{1, 2, 3});
+    series.close();
+    CHECK(indicesOf(read(stem)) == Indices{1, 2});
+    CHECK(values(read(stem).iterations[2].meshes["rho"]) == Doubles{5});
+}
+
+void closingStoresWhileAnotherIsOpen() {
+    Series series = create("interleaved");
+    fill(series.iterations[1], 1);
+    series.flush();
+    fill(series.iterations[2], 2);
+    series.iterations[2].close();
+    CHECK(indicesOf(read("interleaved")) == Indices{2});
+    series.close();
+    CHECK(values(read("interleaved").iterations[1].meshes["rho"]) == Doubles{1});
+}
+
 /// The driver reads it.
 Series closedAtExit;
 
@@ -233,7 +256,9 @@ int main(int argc, char **argv) {
     for (std::string const numbering : {"", "_%T"}) {
         anExceptionThatEndsTheSeriesPublishesNothingOpen("unwound" + numbering);
         anIterationLeftByACaughtExceptionIsNotPublished("caught" + numbering);
+        aResumedSeriesLosesTheAbandonedRun("resumed" + numbering);
     }
+    closingStoresWhileAnotherIsOpen();
     closingThrowsIfItGivesAnIterationUp();
     anAbandonedNumberCanBeUsedAgain();
     buffersAreReadAtTheFlush();

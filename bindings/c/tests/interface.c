@@ -266,6 +266,23 @@ static void checkpoints(void) {
     openpmd_release(restart);
 }
 
+static void resuming_drops_the_later_iterations(void) {
+    openpmd_object *series = opened("resumed", OPENPMD_CREATE), *none;
+    for (uint64_t index = 1; index <= 3; ++index) openpmd_release(find(series, index, "meshes"));
+    end(series);
+    OK(openpmd_resume(named("resumed"), 2, NULL, &series));
+    openpmd_release(find(series, 2, "meshes"));
+    end(series);
+    series = opened("resumed", OPENPMD_READ);
+    for (uint64_t index = 1; index <= 3; ++index) {
+        bool is_there;
+        OK(openpmd_has_iteration(series, index, &is_there));
+        CHECK(is_there == (index < 3));
+    }
+    end(series);
+    GIVES(OPENPMD_ERROR_USAGE, openpmd_resume_parallel(named("resumed"), 2, NULL, 0, &none));
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     extension = argv[1];
@@ -273,6 +290,7 @@ int main(int argc, char **argv) {
     read_layouts();
     attributes();
     releasing_gives_up_what_is_open();
+    resuming_drops_the_later_iterations();
     bad_arguments();
     if (strcmp(extension, "json") != 0) checkpoints();
 }

@@ -56,6 +56,23 @@ public:
                  path, access) {}
 #endif
 
+    /// Opens a series as `APPEND` does, after a restart: its iterations from `first` on give way to the new
+    /// ones.
+    static Series resume(std::string const &path, IterationIndex_t first, std::string const &options = "{}") {
+        return {
+            detail::take<openpmd_object>(openpmd_resume, detail::whole(path), first, detail::whole(options)),
+            path, Access::APPEND};
+    }
+
+#ifdef OPENPMD_DETAIL_TAKES_COMMUNICATORS
+    static Series resume(std::string const &path, IterationIndex_t first, MPI_Comm communicator,
+                         std::string const &options = "{}") {
+        return {detail::take<openpmd_object>(openpmd_resume_parallel, detail::whole(path), first,
+                                             detail::whole(options), int(MPI_Comm_c2f(communicator))),
+                path, Access::APPEND};
+    }
+#endif
+
     explicit operator bool() const {
         return m_owner && !detail::ask<bool>(openpmd_is_closed, nativeHandle());
     }

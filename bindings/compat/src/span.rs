@@ -1,10 +1,11 @@
 //! Buffers that the caller fills, and that are stored at the next flush.
 
 use std::cell::UnsafeCell;
-use std::sync::Arc;
+use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-use openpmd::backend::engine::{View, zeroed};
+use openpmd::backend::engine::{View, lock, zeroed};
 use openpmd::backend::{Dims, volume};
 use openpmd::{Datatype, Error, Result};
 
@@ -40,6 +41,9 @@ impl Drop for Pending {
     fn drop(&mut self) {
         if let Self::Span(span) = self {
             span.0.is_over.store(true, Relaxed);
+            if let Some(call) = lock(&span.0.on_end).take() {
+                call();
+            }
         }
     }
 }
@@ -48,27 +52,34 @@ impl Drop for Pending {
 ///
 /// The next flush, or closing the iteration, stores what it then holds. The memory stays valid, and in one place,
 /// until then and for as long as any clone is alive.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Span(Arc<Memory>);
 
-#[derive(Debug)]
 struct Memory {
     /// Aligned for every element type.
     words: Vec<UnsafeCell<u128>>,
     datatype: Datatype,
     extent: Dims,
     is_over: AtomicBool,
+    on_end: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
 
 // SAFETY: safe code only reads the words. Whoever writes through `as_mut_ptr` has to keep clear of that.
 unsafe impl Sync for Memory {}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Span").field(&self.datatype()).field(&self.extent()).finish()
+    }
+}
 
 impl Span {
     pub(crate) fn new(datatype: Datatype, extent: &[usize]) -> Result<Self> {
         let bytes = volume(extent).and_then(|cells| cells.checked_mul(datatype.size()));
         let words = bytes.and_then(|bytes| zeroed(bytes.div_ceil(size_of::<u128>())));
         let words = words.ok_or_else(|| Error::TooLarge { object: "a span".into(), shape: extent.into() })?;
-        Ok(Self(Arc::new(Memory { words, datatype, extent: extent.into(), is_over: false.into() })))
+        let (is_over, on_end) = Default::default();
+        Ok(Self(Arc::new(Memory { words, datatype, extent: extent.into(), is_over, on_end })))
     }
 
     pub(crate) fn copy_of(values: &View<'_>) -> Result<Self> {
@@ -88,6 +99,11 @@ impl Span {
     pub fn check_pending(&self) -> Result<()> {
         let reason = "it ended with a flush, or with its iteration; fill it before that";
         if self.0.is_over.load(Relaxed) { Err(Error::invalid_use("the span", reason)) } else { Ok(()) }
+    }
+
+    /// Sets what is called when the span ends, unless it has. That may be on any thread, while the series is locked.
+    pub fn on_end(&self, call: impl FnOnce() + Send + 'static) {
+        *lock(&self.0.on_end) = Some(Box::new(call));
     }
 
     /// The element type.

@@ -2,7 +2,7 @@
 
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use openpmd::backend::Dims;
-use openpmd::{Datatype, JOINED, Scalar};
+use openpmd::{JOINED, Scalar};
 use openpmd_compat::{Handle, Holes};
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -14,6 +14,7 @@ use crate::dataset::Dataset;
 use crate::errors::{Raise, detached};
 use crate::indexing::Picked;
 use crate::object::{Attributable, wrap};
+use crate::span::Span;
 
 type Any<'py> = Bound<'py, PyAny>;
 
@@ -107,7 +108,7 @@ impl Component {
         let span = |offset, extent| {
             let (offset, extent) = corners(handle, offset, extent)?;
             let span = handle.datatype().and_then(|datatype| handle.store_span(datatype, &offset, &extent));
-            span.map(|span| Some(Span(span))).or_raise()
+            span.map(|span| Some(Span::new(span))).or_raise()
         };
         let values = match array {
             None => return span(offset, extent),
@@ -339,20 +340,4 @@ fn store(handle: &Handle, offset: &[usize], extent: &[usize], Source(mut array):
     }
     let values = arrays::strided(&array, extent)?.view();
     detached(array.py(), || handle.store_chunk(offset, values))
-}
-
-/// Memory for a box of a component. What it holds at the next flush, or when the iteration is closed, is stored.
-#[pyclass(frozen, name = "Dynamic_Memory_View", module = "openpmd")]
-pub(crate) struct Span(openpmd_compat::Span);
-
-#[pymethods]
-impl Span {
-    /// The memory, as an array that starts out as zeros. It has to be filled before the next flush.
-    fn current_buffer<'py>(this: &Bound<'py, Self>) -> PyResult<Array<'py>> {
-        let span = &this.get().0;
-        span.check_pending().or_raise()?;
-        let datatype: Datatype = span.datatype();
-        // SAFETY: a span's memory is aligned, has this type and extent, and lives as long as the span.
-        unsafe { arrays::over(this.clone().into_any(), span.as_mut_ptr(), datatype, span.extent()) }
-    }
 }

@@ -18,6 +18,7 @@ mod object;
 mod property;
 mod query;
 mod series;
+mod span;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -39,7 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SCALAR", openpmd_compat::SCALAR)?;
     module.add_class::<object::Attributable>()?;
     module.add_class::<component::Component>()?;
-    module.add_class::<component::Span>()?;
+    module.add_class::<span::Span>()?;
     module.add_class::<checkpoint::CheckpointSettings>()?;
     module.add_class::<checkpoint::Checkpoints>()?;
     module.add_class::<checkpoint::Restart>()?;

@@ -1,6 +1,7 @@
 """Loads and stores."""
 
 import random
+import weakref
 
 import numpy as np
 import openpmd as io
@@ -116,8 +117,7 @@ def test_a_span_outlives_its_series(tmp_path):
         rho = series.iterations[0].meshes["rho"].reset_dataset(io.Dataset(int, [2]))
         buffer = rho.store_chunk().current_buffer()
         buffer[1] = 5
-    buffer += 1
-    assert (rho[:].tolist(), buffer.tolist()) == ([0, 5], [1, 6])
+    assert (rho[:].tolist(), buffer.tolist()) == ([0, 5], [0, 5])
 
 
 def test_chunks_have_ranges_and_merge(plasma):
@@ -159,11 +159,25 @@ def test_a_span_ends_with_the_next_flush(tmp_path):
         rho = series.iterations[0].meshes["rho"].reset_dataset(io.Dataset(float, [2]))
         for start, end in enumerate([series.flush, series.close]):
             span = rho.store_chunk([start], [1])
+            kept = [span.current_buffer(), span.current_buffer()]
             span.current_buffer()[:] = 5
             end()
+            for array in kept:
+                assert array.tolist() == [5]
+                with pytest.raises(ValueError, match="read-only"):
+                    array[0] = 6
             with pytest.raises(io.ErrorWrongAPIUsage, match="flush"):
                 span.current_buffer()
     assert rho[:].tolist() == [5, 5]
+
+
+def test_the_arrays_of_a_span_are_freed(tmp_path):
+    with io.Series(tmp_path / "run.bp5", io.Access.create) as series:
+        span = series.iterations[0].meshes["rho"].reset_dataset(io.Dataset(float, [2])).store_chunk([0], [2])
+        first, last = weakref.ref(span.current_buffer()), weakref.ref(span.current_buffer())
+        assert first() is None
+        series.flush()
+        assert last() is None
 
 
 def test_the_type_can_be_reset_until_there_are_values(tmp_path):

@@ -1,4 +1,4 @@
-//! The public API, in one binary so that it links once.
+//! The public API and the command, in one binary so that it links once.
 
 mod bp4_files;
 mod bp_codecs;
@@ -6,6 +6,9 @@ mod bp_damage;
 mod bp_ranks;
 mod checkpoints;
 mod collective;
+#[cfg(feature = "cli")]
+mod command;
+mod contract;
 mod crashes;
 mod discovery;
 mod fields;
@@ -25,79 +28,12 @@ mod resuming;
 mod setting_aside;
 mod staging;
 mod stored;
+mod text_files;
+mod validation;
 
 use std::path::Path;
 
 use openpmd::{Encoding, Grid, Iteration, IterationWriter, Result, Rows, SeriesWriter, Unit};
-
-mod bp5_compressed {
-    use openpmd::{Codec, DatasetOptions, Datatype, Options};
-    use openpmd_contract::{Format, contract_tests};
-
-    contract_tests!(
-        Format::new(Options::new().datasets(DatasetOptions::new().codec(Codec::BLOSC_LZ4)), "bp5")
-            .with_parallel_writes()
-            .with_steps()
-            .without(&[Datatype::F16, Datatype::ComplexLongDouble])
-    );
-}
-
-mod bp5 {
-    use openpmd::{Datatype, Options};
-    use openpmd_contract::{Format, contract_tests};
-
-    contract_tests!(
-        Format::new(Options::new(), "bp5")
-            .with_parallel_writes()
-            .with_steps()
-            .without(&[Datatype::F16, Datatype::ComplexLongDouble])
-    );
-}
-
-mod bp4 {
-    use openpmd::{Datatype, Options};
-    use openpmd_contract::{Format, contract_tests};
-
-    contract_tests!(
-        Format::new(Options::new(), "bp4")
-            .with_parallel_writes()
-            .with_steps()
-            .without(&[Datatype::F16, Datatype::ComplexLongDouble])
-    );
-}
-
-#[cfg(feature = "hdf5")]
-mod h5 {
-    use openpmd::Options;
-    use openpmd_contract::{Format, contract_tests};
-
-    contract_tests!(Format::new(Options::new(), "h5").with_parallel_writes().merging_char());
-}
-
-#[cfg(feature = "hdf5")]
-mod h5_compressed {
-    use openpmd::{Codec, DatasetOptions, Options};
-    use openpmd_contract::{Format, contract_tests};
-
-    contract_tests!(
-        Format::new(Options::new().datasets(DatasetOptions::new().codec(Codec::BLOSC_LZ4)), "h5")
-            .merging_char()
-    );
-}
-
-mod json {
-    use openpmd::Options;
-    use openpmd_contract::{Format, contract_tests};
-
-    contract_tests!(Format::new(Options::new(), "json"));
-}
-
-mod toml {
-    use openpmd::Options;
-    use openpmd_contract::{Format, contract_tests};
-
-    contract_tests!(Format::new(Options::new(), "toml"));
-}
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 

@@ -114,6 +114,6 @@ fn the_published_schema_follows_the_rules() {
     fs::write(&fresh, Validation::json_schema()).unwrap();
     let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     let is_current =
-        parse(include_str!("../schemas/standard.schema.json")) == parse(&Validation::json_schema());
+        parse(include_str!("../../schemas/standard.schema.json")) == parse(&Validation::json_schema());
     assert!(is_current, "the rules have changed; copy {} to schemas/", fresh.display());
 }

@@ -43,6 +43,7 @@ extern crate self as openpmd;
 mod analysis;
 mod checkpoint;
 #[cfg(feature = "cli")]
+#[doc(hidden)] // For `src/bin` and the Python package.
 pub mod command;
 mod convert;
 mod diff;
@@ -90,6 +91,10 @@ pub use self::stream::{Arrival, Role, StagedWriter, Staging, Stream, WhenFull};
 pub use self::validate::{Finding, Severity, Validation};
 pub use self::verify::{Amount, Fault, Verification};
 pub use self::write::{
-    ComponentWriter, Format, IterationWriter, JOINED, MeshWriter, ObjectWriter, RawId, RawIteration,
-    RecordWriter, Rows, SeriesWriter, SpeciesWriter,
+    ComponentWriter, IterationWriter, JOINED, MeshWriter, ObjectWriter, RecordWriter, Rows, SeriesWriter,
+    SpeciesWriter,
 };
+
+// For `bindings/compat` alone.
+#[doc(hidden)]
+pub use self::write::{Format, RawId, RawIteration};

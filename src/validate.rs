@@ -105,6 +105,7 @@ impl<'a> Validation<'a> {
     }
 
     /// The rules for attributes as a JSON Schema, which applies them to a series in a JSON file.
+    #[doc(hidden)] // Users have it as `schemas/standard.schema.json`.
     pub fn json_schema() -> String {
         format!("{:#}\n", schema::of_standard())
     }

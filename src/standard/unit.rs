@@ -52,6 +52,7 @@ impl Unit {
     }
 
     /// The unit that the standard prescribes for a particle record of this name.
+    #[doc(hidden)] // For `bindings/compat`.
     pub fn of_particle_record(name: &str) -> Self {
         match name {
             "position" | "positionOffset" => Self::LENGTH,

@@ -14,7 +14,6 @@ pub struct Format {
     pub(crate) extension: &'static str,
     pub(crate) encodings: Vec<Encoding>,
     pub(crate) refused_types: Vec<Datatype>,
-    pub(crate) merges_chunks: bool,
     pub(crate) merges_char: bool,
     pub(crate) writes_in_parallel: bool,
 }
@@ -28,7 +27,6 @@ impl Format {
             extension,
             encodings,
             refused_types: Vec::new(),
-            merges_chunks: false,
             merges_char: false,
             writes_in_parallel: false,
         }
@@ -49,12 +47,6 @@ impl Format {
     /// It cannot hold these types, and must refuse them without harm to the rest.
     pub fn without(mut self, datatypes: &[Datatype]) -> Self {
         self.refused_types.extend(datatypes);
-        self
-    }
-
-    /// It knows which cells were written, but not in which boxes.
-    pub fn merging_chunks(mut self) -> Self {
-        self.merges_chunks = true;
         self
     }
 

@@ -86,11 +86,9 @@ pub fn chunks_are_the_written_boxes(case: &Case) -> Result<()> {
         let bounds = [f64::min, f64::max].map(|pick| Scalar::from(stored.fold(f64::NAN, |a, &b| pick(a, b))));
         assert!(chunk.range.is_none() || chunk.range == ValueRange::new(bounds[0], bounds[1]), "{chunk:?}");
     }
-    if !case.format.merges_chunks {
-        let written = [([6, 5], [1, 3]), ([0, 0], [2, 1]), ([0, 1], [2, 1])];
-        let regions: Vec<Region> = chunks.into_iter().map(|chunk| chunk.region).collect();
-        assert_eq!(regions, written.map(|(offset, extent)| Region::new(&offset, &extent)));
-    }
+    let written = [([6, 5], [1, 3]), ([0, 0], [2, 1]), ([0, 1], [2, 1])];
+    let regions: Vec<Region> = chunks.into_iter().map(|chunk| chunk.region).collect();
+    assert_eq!(regions, written.map(|(offset, extent)| Region::new(&offset, &extent)));
     Ok(())
 }
 

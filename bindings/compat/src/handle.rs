@@ -155,7 +155,7 @@ impl Handle {
     }
 
     /// Whether both are the same object of an iteration being written.
-    pub fn is_same_as(&self, other: &Self) -> bool {
+    fn is_same_as(&self, other: &Self) -> bool {
         matches!((&self.node, &other.node), (Node::Draft(a, i), Node::Draft(b, j)) if Arc::ptr_eq(a, b) && i == j)
     }
 

@@ -44,12 +44,12 @@ pub enum Kind {
 
 impl Kind {
     /// Whether this has components, or else is scalar and so is its own.
-    pub fn is_record(self) -> bool {
+    pub(crate) fn is_record(self) -> bool {
         matches!(self, Self::Mesh | Self::Record | Self::PatchRecord)
     }
 
     /// Whether this can have a dataset.
-    pub fn takes_values(self) -> bool {
+    pub(crate) fn takes_values(self) -> bool {
         self.is_record() || matches!(self, Self::MeshComponent | Self::Component | Self::PatchComponent)
     }
 

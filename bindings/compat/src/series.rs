@@ -30,11 +30,11 @@ pub enum Access {
     /// With `%T`, replaces the iterations that it writes and leaves other files alone. A single file is replaced
     /// once the new one has an iteration, or is closed.
     Create,
-    /// As `Create`, and [`Handle::snapshot`] closes the previous iteration.
+    /// As `Create`, for callers that go on by [`Handle::write_iteration`](crate::Handle::write_iteration).
     CreateLinear,
     /// Adds iterations, and refuses those that exist. A missing series is created.
     Append,
-    /// As `Append`, and [`Handle::snapshot`] closes the previous iteration.
+    /// As `Append`, likewise.
     AppendLinear,
 }
 

@@ -370,7 +370,7 @@ fn stored_iterations_are_added_to_but_never_changed() {
 fn linear_writing_closes_the_previous_iteration_and_late_attributes_are_stored() {
     each_series(|path| {
         let series = open(path, Access::CreateLinear);
-        let (first, second) = (series.snapshot(1).unwrap(), series.snapshot(2).unwrap());
+        let (first, second) = (series.write_iteration(1).unwrap(), series.write_iteration(2).unwrap());
         assert!(first.is_closed() && !second.is_closed());
         write(&series, 2, 2.0).close_iteration().unwrap();
         series.set_attribute("author", "late".into()).unwrap();

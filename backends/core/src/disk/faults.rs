@@ -30,7 +30,7 @@ impl Fault {
     pub const ALL: [Self; 5] = [Self::Error, Self::ShortWrite, Self::FullDisk, Self::Death, Self::TornDeath];
 
     /// Whether the process does not outlive it.
-    pub fn is_death(self) -> bool {
+    fn is_death(self) -> bool {
         matches!(self, Self::Death | Self::TornDeath)
     }
 }

@@ -72,14 +72,6 @@ impl Handle {
         self.iteration(index)
     }
 
-    /// [`write_iteration`](Self::write_iteration) if the series is written linearly, else [`iteration`](Self::iteration).
-    pub fn snapshot(&self, index: u64) -> Result<Self> {
-        match self.access() {
-            Access::CreateLinear | Access::AppendLinear => self.write_iteration(index),
-            _ => self.iteration(index),
-        }
-    }
-
     /// The iteration that [`write_iteration`](Self::write_iteration) gave last, if it is still open.
     pub fn current_iteration(&self) -> Result<Option<Self>> {
         let current = self.shared.active_writing().and_then(|it| it.current.filter(|&index| it.has(index)));

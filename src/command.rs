@@ -105,8 +105,6 @@ fn run(command: &Command, options: &Options) -> anyhow::Result<ExitCode> {
         Command::Verify(verify) => verify.run(options, out),
         Command::Repair(repair) => repair.run(options, out),
     }?;
-    match out.flush() {
-        Err(error) if !terminal::is_closed_pipe(&error) => Err(error.into()),
-        _ => Ok(status),
-    }
+    terminal::ignore_closed_pipe(out.flush())?;
+    Ok(status)
 }

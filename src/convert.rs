@@ -205,10 +205,7 @@ fn copy_children(
     depth: usize,
 ) -> Result<()> {
     if depth == MAX_DEPTH {
-        return Err(Error::unsupported(
-            source.path(),
-            format_args!("it is nested more than {MAX_DEPTH} deep"),
-        ));
+        return Err(Error::too_deep(source.path()));
     }
     for name in source.child_names()? {
         let path = names::join(source.path(), &name);

@@ -1,4 +1,4 @@
-//! Comparing the logical content of two series, through the public read API alone.
+//! Comparing the logical content of two series.
 
 mod cells;
 mod difference;

@@ -52,8 +52,7 @@ impl RowShare {
         let array = volume(&shape)
             .and_then(engine::zeroed)
             .and_then(|zeros| ArrayD::from_shape_vec(&*shape, zeros).ok());
-        let mut array =
-            array.ok_or_else(|| Error::TooLarge { object: component.path().into(), shape: shape.clone() })?;
+        let mut array = array.ok_or_else(|| Error::too_large(component.path(), &shape))?;
 
         let row_bytes = (array.len() / self.len() * size_of::<T>()).max(1);
         let (mut rest, mut filled) = (&self.ranges[..], 0);

@@ -57,9 +57,8 @@ fn number(text: &str) -> Result<Number, &'static str> {
 }
 
 fn datatypes() -> impl TypedValueParser<Value = Datatype> {
-    PossibleValuesParser::new(Datatype::ALL.iter().map(|datatype| datatype.name())).try_map(|name| {
-        Datatype::ALL.iter().copied().find(|datatype| datatype.name() == name).ok_or("unknown type")
-    })
+    PossibleValuesParser::new(Datatype::ALL.iter().map(|datatype| datatype.name()))
+        .try_map(|name| Datatype::from_name(&name).ok_or("unknown type"))
 }
 
 impl Dump {

@@ -29,6 +29,11 @@ pub(crate) fn is_closed_pipe(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::BrokenPipe
 }
 
+/// For the last output of a command, whose exit status stands even if nobody reads.
+pub(crate) fn ignore_closed_pipe(printed: io::Result<()>) -> io::Result<()> {
+    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
 /// Prints rows in aligned columns.
 pub(crate) fn table<const COLUMNS: usize>(
     out: &mut impl Write,

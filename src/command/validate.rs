@@ -38,10 +38,9 @@ impl Validate {
             }
         }
         progress.finish_and_clear();
-        match printed.and_then(|()| writeln!(out, "errors: {errors}, warnings: {warnings}")) {
-            Err(error) if !terminal::is_closed_pipe(&error) => Err(error.into()),
-            _ if errors > 0 => Ok(ExitCode::from(FINDINGS)),
-            _ => Ok(ExitCode::SUCCESS),
-        }
+        terminal::ignore_closed_pipe(
+            printed.and_then(|()| writeln!(out, "errors: {errors}, warnings: {warnings}")),
+        )?;
+        Ok(if errors > 0 { ExitCode::from(FINDINGS) } else { ExitCode::SUCCESS })
     }
 }

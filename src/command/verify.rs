@@ -41,10 +41,12 @@ impl Verify {
         } else {
             FINDINGS
         };
-        match if self.json { terminal::json(out, &report) } else { report.print(out) } {
-            Err(error) if !terminal::is_closed_pipe(&error) => Err(error.into()),
-            _ => Ok(ExitCode::from(status)),
-        }
+        terminal::ignore_closed_pipe(if self.json {
+            terminal::json(out, &report)
+        } else {
+            report.print(out)
+        })?;
+        Ok(ExitCode::from(status))
     }
 
     fn report(&self, options: &Options) -> Result<Report> {

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::tolerance::{Tolerance, distance};
 use super::{DifferenceKind, Side};
-use crate::backend::engine::{overlap, partition};
 use crate::{Element, RecordComponent, Region, Result, Scalar, with_element};
 
 /// The most bytes of each component that are in memory at a time.
@@ -46,17 +45,8 @@ struct Written<'a> {
 
 impl<'a> Written<'a> {
     fn new(component: &'a RecordComponent, side: Side) -> Self {
-        let chunks: Vec<Region> =
-            component.available_chunks().into_iter().map(|chunk| chunk.region).collect();
-        let borrowed: Vec<&Region> = chunks.iter().collect();
-        if !overlap(&borrowed) {
-            return Self { component, side, boxes: chunks, chunks_overlap: false };
-        }
-        let mut boxes = Vec::new();
-        partition(&Region::whole(component.shape()), &borrowed, |part, owner| {
-            boxes.extend(owner.map(|_| part.clone()));
-        });
-        Self { component, side, boxes, chunks_overlap: true }
+        let (boxes, chunks_overlap) = component.written_once();
+        Self { component, side, boxes, chunks_overlap }
     }
 
     /// The cells that are holes in `other`.

@@ -81,10 +81,7 @@ impl Outline {
 
     fn add(&mut self, path: Vec<String>, object: &Object) -> Result<()> {
         if path.len() > MAX_DEPTH {
-            return Err(Error::unsupported(
-                object.path(),
-                format_args!("it is nested more than {MAX_DEPTH} deep"),
-            ));
+            return Err(Error::too_deep(object.path()));
         }
         let (mut entry, count) = (Entry::of_group(object), self.entries.len());
         if object.is_component()? {

@@ -45,16 +45,22 @@ impl ParticleSpecies {
         }
     }
 
+    /// The components of all records.
+    pub(crate) fn components(&self) -> Result<Vec<RecordComponent>> {
+        let mut components = Vec::new();
+        for name in self.record_names()? {
+            components.extend(self.record(&name)?.components()?);
+        }
+        Ok(components)
+    }
+
     /// The number of particles.
     ///
     /// # Errors
     /// [`Error::Misaligned`] if stored records differ in length. Constant ones count only if there are no
     /// others, since some writers give them a length of 1.
     pub fn particle_count(&self) -> Result<usize> {
-        let mut components = Vec::new();
-        for name in self.record_names()? {
-            components.extend(self.record(&name)?.components()?);
-        }
+        let components = self.components()?;
         let rows = |component: &RecordComponent| component.shape().first().copied().unwrap_or(1);
         let mut stored = components.iter().filter(|component| component.constant().is_none());
         let Some(first) = stored.next() else { return Ok(components.iter().map(rows).min().unwrap_or(0)) };

@@ -10,18 +10,10 @@ impl RecordComponent {
     /// The boxes that reader number `part` of `parts` should load. Together, the parts hold each written cell
     /// once, and they differ by one cell at most. A chunk is cut only where one part ends within it.
     pub fn split_chunks(&self, part: usize, parts: usize) -> Result<Vec<Region>> {
-        let mut boxes: Vec<Region> = self.available_chunks().into_iter().map(|chunk| chunk.region).collect();
-        let written: Vec<&Region> = boxes.iter().collect();
-        if overlap(&written) {
-            let mut disjoint = Vec::new();
-            partition(&Region::whole(self.shape()), &written, |region, owner| {
-                disjoint.extend(owner.map(|_| region.clone()))
-            });
-            boxes = disjoint;
-        }
+        let (boxes, _) = self.written_once();
         let total = boxes.iter().fold(0usize, |cells, region| cells.saturating_add(region.volume()));
         if total == usize::MAX {
-            return Err(Error::TooLarge { object: self.path().into(), shape: self.shape().into() });
+            return Err(Error::too_large(self.path(), self.shape()));
         }
         let (wanted, mut first, mut own) = (even_part(self, total, part, parts)?, 0, Vec::new());
         for region in boxes {
@@ -31,6 +23,20 @@ impl RecordComponent {
             first += volume;
         }
         Ok(own)
+    }
+
+    /// Boxes that hold each written cell once, and whether the chunks overlap. If they do not, these are the chunks.
+    pub(crate) fn written_once(&self) -> (Vec<Region>, bool) {
+        let chunks: Vec<Region> = self.available_chunks().into_iter().map(|chunk| chunk.region).collect();
+        let borrowed: Vec<&Region> = chunks.iter().collect();
+        if !overlap(&borrowed) {
+            return (chunks, false);
+        }
+        let mut boxes = Vec::new();
+        partition(&Region::whole(self.shape()), &borrowed, |part, owner| {
+            boxes.extend(owner.map(|_| part.clone()))
+        });
+        (boxes, true)
     }
 }
 

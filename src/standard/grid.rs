@@ -2,15 +2,10 @@
 
 use std::fmt;
 
+use super::names::{
+    AXIS_LABELS, DATA_ORDER, GEOMETRY, GEOMETRY_PARAMETERS, GRID_OFFSET, GRID_SPACING, GRID_UNIT_SI,
+};
 use crate::{Attributes, Error, Object, Result};
-
-const GEOMETRY: &str = "geometry";
-const GEOMETRY_PARAMETERS: &str = "geometryParameters";
-const DATA_ORDER: &str = "dataOrder";
-const AXIS_LABELS: &str = "axisLabels";
-const SPACING: &str = "gridSpacing";
-const OFFSET: &str = "gridGlobalOffset";
-const UNIT_SI: &str = "gridUnitSI";
 
 /// The coordinate system of a mesh.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -156,9 +151,9 @@ impl Grid {
     pub(crate) fn read(mesh: &Object) -> Result<Self> {
         let mut grid = Self::new(Geometry::from_name(mesh.text(GEOMETRY)?), mesh.texts(AXIS_LABELS)?);
         grid.parameters = mesh.text(GEOMETRY_PARAMETERS).ok().map(String::from);
-        (grid.spacing, grid.offset) = (mesh.numbers(SPACING)?, mesh.numbers(OFFSET)?);
-        if mesh.attributes().contains_key(UNIT_SI) {
-            let factors = mesh.numbers(UNIT_SI)?;
+        (grid.spacing, grid.offset) = (mesh.numbers(GRID_SPACING)?, mesh.numbers(GRID_OFFSET)?);
+        if mesh.attributes().contains_key(GRID_UNIT_SI) {
+            let factors = mesh.numbers(GRID_UNIT_SI)?;
             grid.unit_si =
                 if let [factor] = factors[..] { vec![factor; grid.axis_labels.len()] } else { factors };
         }
@@ -178,7 +173,7 @@ impl Grid {
         let invalid = |name, reason| Err(Error::invalid_attribute(path, name, reason));
         let Some(&unit_si) = self.unit_si.first() else { return invalid(AXIS_LABELS, "cannot be empty") };
         if self.unit_si.iter().any(|&other| other != unit_si) {
-            return invalid(UNIT_SI, "is one factor for all axes in openPMD 1");
+            return invalid(GRID_UNIT_SI, "is one factor for all axes in openPMD 1");
         }
         if self.geometry == Geometry::ThetaMode && self.order == DataOrder::F {
             return invalid(
@@ -193,9 +188,9 @@ impl Grid {
             (GEOMETRY.into(), self.geometry.name().into()),
             (DATA_ORDER.into(), if self.order == DataOrder::C { "C" } else { "F" }.into()),
             (AXIS_LABELS.into(), self.axis_labels.clone().into()),
-            (SPACING.into(), self.spacing.as_slice().into()),
-            (OFFSET.into(), self.offset.as_slice().into()),
-            (UNIT_SI.into(), unit_si.into()),
+            (GRID_SPACING.into(), self.spacing.as_slice().into()),
+            (GRID_OFFSET.into(), self.offset.as_slice().into()),
+            (GRID_UNIT_SI.into(), unit_si.into()),
         ]);
         attributes.extend(self.parameters.as_deref().map(|text| (GEOMETRY_PARAMETERS.into(), text.into())));
         Ok(attributes)
@@ -203,7 +198,8 @@ impl Grid {
 
     fn check_lengths(&self, path: &str) -> Result<()> {
         let axes = self.axis_labels.len();
-        let lists = [(SPACING, &self.spacing), (OFFSET, &self.offset), (UNIT_SI, &self.unit_si)];
+        let lists =
+            [(GRID_SPACING, &self.spacing), (GRID_OFFSET, &self.offset), (GRID_UNIT_SI, &self.unit_si)];
         lists.into_iter().find(|(_, list)| list.len() != axes).map_or(Ok(()), |(name, list)| {
             Err(Error::invalid_attribute(
                 path,

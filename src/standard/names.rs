@@ -36,6 +36,13 @@ pub(crate) const UNIT_DIMENSION: &str = "unitDimension";
 pub(crate) const TIME_OFFSET: &str = "timeOffset";
 pub(crate) const UNIT_SI: &str = "unitSI";
 
+pub(crate) const GEOMETRY: &str = "geometry";
+pub(crate) const GEOMETRY_PARAMETERS: &str = "geometryParameters";
+pub(crate) const DATA_ORDER: &str = "dataOrder";
+pub(crate) const AXIS_LABELS: &str = "axisLabels";
+pub(crate) const GRID_SPACING: &str = "gridSpacing";
+pub(crate) const GRID_OFFSET: &str = "gridGlobalOffset";
+pub(crate) const GRID_UNIT_SI: &str = "gridUnitSI";
 /// On a mesh, in openPMD 2.0: the dimension of each axis.
 pub(crate) const GRID_UNIT_DIMENSION: &str = "gridUnitDimension";
 /// On a refinement level: for each axis, how many cells make up one of the level below.

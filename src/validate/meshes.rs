@@ -9,12 +9,12 @@ pub(super) fn check(report: &mut Report, mesh: &Mesh) -> Result<()> {
     report.attributes(mesh, &rules::RECORD);
     report.attributes(mesh, &rules::MESH);
     let components = report.components(mesh, &[&rules::COMPONENT, &rules::MESH_COMPONENT])?;
-    let Ok(axes) = mesh.texts(rules::AXIS_LABELS).map(<[_]>::len) else { return Ok(()) };
-    for name in [rules::GRID_SPACING, rules::GRID_OFFSET] {
+    let Ok(axes) = mesh.texts(names::AXIS_LABELS).map(<[_]>::len) else { return Ok(()) };
+    for name in [names::GRID_SPACING, names::GRID_OFFSET] {
         check_length(report, mesh, name, &[axes]);
     }
     // The modes are an axis without a label. Writers differ on whether it has a position.
-    let rank = axes + usize::from(mesh.text(rules::GEOMETRY).is_ok_and(|name| name == rules::THETA_MODE));
+    let rank = axes + usize::from(mesh.text(names::GEOMETRY).is_ok_and(|name| name == rules::THETA_MODE));
     for component in components {
         check_length(report, &component, names::POSITION, &[axes, rank]);
         let shape = component.shape();

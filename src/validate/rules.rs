@@ -171,27 +171,23 @@ pub(super) const RECORD: Rules = Rules {
     ed_pic: &[],
 };
 
-pub(super) const GEOMETRY: &str = "geometry";
 pub(super) const THETA_MODE: &str = "thetaMode";
-pub(super) const AXIS_LABELS: &str = "axisLabels";
-pub(super) const GRID_SPACING: &str = "gridSpacing";
-pub(super) const GRID_OFFSET: &str = "gridGlobalOffset";
 
 pub(super) const MESH: Rules = Rules {
     name: "mesh",
     base: &[
         matching(
-            GEOMETRY,
+            names::GEOMETRY,
             Required,
             "^(cartesian|thetaMode|cylindrical|spherical|other(:.*)?)$",
             "cartesian, thetaMode, cylindrical, spherical or other",
         ),
-        one("geometryParameters", When(GEOMETRY, &[THETA_MODE]), Text),
-        matching("dataOrder", Required, "^[CF]$", "C or F"),
-        list(AXIS_LABELS, Required, Text),
-        list(GRID_SPACING, Required, Float),
-        list(GRID_OFFSET, Required, Float),
-        one("gridUnitSI", Required, F64),
+        one(names::GEOMETRY_PARAMETERS, When(names::GEOMETRY, &[THETA_MODE]), Text),
+        matching(names::DATA_ORDER, Required, "^[CF]$", "C or F"),
+        list(names::AXIS_LABELS, Required, Text),
+        list(names::GRID_SPACING, Required, Float),
+        list(names::GRID_OFFSET, Required, Float),
+        one(names::GRID_UNIT_SI, Required, F64),
     ],
     ed_pic: &[
         one("fieldSmoothing", Required, Text),

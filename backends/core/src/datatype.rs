@@ -91,6 +91,11 @@ macro_rules! with_element {
 }
 
 impl Datatype {
+    /// The type of this [`name`](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|datatype| datatype.name() == name)
+    }
+
     /// Whether this is a real floating-point type.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64 | Self::LongDouble)

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::{Datatype, Region};
+use crate::{Datatype, MAX_DEPTH, Region};
 
 /// The result of any fallible call in the library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -124,6 +124,16 @@ impl Error {
     /// An [`Error::Unsupported`].
     pub fn unsupported(object: impl Display, reason: impl Display) -> Self {
         Self::Unsupported { object: object.to_string(), reason: reason.to_string() }
+    }
+
+    /// An [`Error::Unsupported`] for an object that lies deeper than [`MAX_DEPTH`].
+    pub fn too_deep(object: impl Display) -> Self {
+        Self::unsupported(object, format_args!("it is nested more than {MAX_DEPTH} deep"))
+    }
+
+    /// An [`Error::TooLarge`].
+    pub fn too_large(object: impl Display, shape: &[usize]) -> Self {
+        Self::TooLarge { object: object.to_string(), shape: shape.into() }
     }
 
     /// An [`Error::InvalidOption`].

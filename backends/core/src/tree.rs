@@ -28,10 +28,7 @@ impl Tree {
         let mut node = self;
         for (depth, name) in names(path).enumerate() {
             if depth == MAX_DEPTH {
-                return Err(Error::unsupported(
-                    path,
-                    format_args!("it is nested more than {MAX_DEPTH} deep"),
-                ));
+                return Err(Error::too_deep(path));
             }
             node = Arc::make_mut(node.children.entry(name.into()).or_default());
         }

@@ -155,7 +155,7 @@ fn parse(text: &str, document: &Document) -> Result<Attribute, String> {
     };
     let exact = exact.and_then(|exact| {
         let Exact { element, list, bytes } = serde_json::from_str(exact.get()).ok()?;
-        numbers(types::parse_exact(&element)?, list, bytes)
+        numbers(Datatype::from_name(&element)?, list, bytes)
     });
     Ok(exact.filter(|exact| approximation(exact, syntax).as_ref() == Some(&shown)).unwrap_or(shown))
 }

@@ -43,8 +43,3 @@ pub(crate) fn parse(name: &str, has_narrow_long: bool) -> Result<Datatype, Strin
             .ok_or_else(|| format!("the datatype {name:?} is unknown")),
     }
 }
-
-/// The type that [`Datatype::name`] gives this name, as side keys spell it.
-pub(crate) fn parse_exact(name: &str) -> Option<Datatype> {
-    Datatype::ALL.iter().copied().find(|datatype| datatype.name() == name)
-}

@@ -64,7 +64,7 @@ fn place(path: &str) -> Result<(&str, &str)> {
         return Err(Error::unsupported(path, "JSON and TOML files take new objects below /data only"));
     };
     if below.split('/').count() >= MAX_DEPTH {
-        return Err(Error::unsupported(path, format_args!("it is nested more than {MAX_DEPTH} deep")));
+        return Err(Error::too_deep(path));
     }
     below.split('/').try_for_each(keys::check_name).map(|()| place)
 }

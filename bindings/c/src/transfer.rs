@@ -235,6 +235,6 @@ pub unsafe extern "C" fn openpmd_allocate(block: Option<&Block>, result: Option<
         let (datatype, extent) =
             (datatype_of(block.datatype)?, unsafe { sides(block.extent, block.rank, "extent") }?);
         let memory = volume(extent).and_then(|count| Value::allocate(datatype, count, &[], true));
-        Ok(memory.ok_or_else(|| Error::TooLarge { object: "a buffer".into(), shape: extent.into() })?)
+        Ok(memory.ok_or_else(|| Error::too_large("a buffer", extent))?)
     })
 }

@@ -137,7 +137,7 @@ impl Value {
 
     pub(crate) fn of_bytes(datatype: Datatype, bytes: &[u8], is_list: bool) -> Result<*mut Self> {
         let count = bytes.len() / datatype.size();
-        let too_large = || Error::TooLarge { object: "a value".into(), shape: vec![count] }.into();
+        let too_large = || Error::too_large("a value", &[count]).into();
         Self::allocate(datatype, count, bytes, is_list).ok_or_else(too_large)
     }
 }

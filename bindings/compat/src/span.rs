@@ -77,7 +77,7 @@ impl Span {
     pub(crate) fn new(datatype: Datatype, extent: &[usize]) -> Result<Self> {
         let bytes = volume(extent).and_then(|cells| cells.checked_mul(datatype.size()));
         let words = bytes.and_then(|bytes| zeroed(bytes.div_ceil(size_of::<u128>())));
-        let words = words.ok_or_else(|| Error::TooLarge { object: "a span".into(), shape: extent.into() })?;
+        let words = words.ok_or_else(|| Error::too_large("a span", extent))?;
         let (is_over, on_end) = Default::default();
         Ok(Self(Arc::new(Memory { words, datatype, extent: extent.into(), is_over, on_end })))
     }

@@ -4,7 +4,7 @@ use ndarray::{ArrayD, ArrayViewMut, ArrayViewMutD, Axis, Dimension};
 
 use super::composite::covered;
 use super::lattice::complement;
-use super::resample::{allocate, for_each_piece, narrow, shaped, too_large, widen};
+use super::resample::{allocate, for_each_piece, narrow, shaped, widen};
 use crate::{Complex, Element, Error, Field, Region, Result};
 
 impl Field {
@@ -93,7 +93,7 @@ impl Field {
     fn zeros<T: Element>(&self) -> Result<ArrayD<T>> {
         let shape = self.shape();
         ArrayD::from_shape_vec(&shape[..], allocate(self.path(), &shape)?)
-            .map_err(|_| too_large(self.path(), &shape))
+            .map_err(|_| Error::too_large(self.path(), &shape))
     }
 
     /// Checks a request, and gives the holes with their value if there are any.

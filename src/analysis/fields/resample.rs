@@ -14,7 +14,7 @@ const SLAB_BYTES: usize = 4 << 20;
 
 /// Zeros for an array of this shape, whose pages cost nothing until they are touched.
 pub(super) fn allocate<T: Element>(object: &str, shape: &[usize]) -> Result<Vec<T>> {
-    volume(shape).and_then(zeroed).ok_or_else(|| too_large(object, shape))
+    volume(shape).and_then(zeroed).ok_or_else(|| Error::too_large(object, shape))
 }
 
 /// Those zeros as an array.
@@ -23,11 +23,7 @@ pub(super) fn shaped<'a, T>(
     shape: &[usize],
     values: &'a mut [T],
 ) -> Result<ArrayViewMutD<'a, T>> {
-    ArrayViewMutD::from_shape(shape, values).map_err(|_| too_large(object, shape))
-}
-
-pub(super) fn too_large(object: &str, shape: &[usize]) -> Error {
-    Error::TooLarge { object: object.into(), shape: shape.into() }
+    ArrayViewMutD::from_shape(shape, values).map_err(|_| Error::too_large(object, shape))
 }
 
 /// How far apart neighbours along each axis are in a packed array.

@@ -15,14 +15,9 @@ pub(super) fn rows(region: &Region, shape: &[usize]) -> impl Iterator<Item = Ran
 
 /// The rows of `outer` that none of `boxes` covers, as positions in an array of `shape`.
 pub(super) fn uncovered(outer: &Region, boxes: &[&Region], shape: &[usize]) -> Vec<Range<usize>> {
-    let (mut found, mut boxes) = (Vec::new(), boxes.to_vec());
+    let mut boxes = boxes.to_vec();
     boxes.retain(|region| region.rank() == outer.rank() && region.meets(outer));
-    engine::partition(outer, &boxes, |part, owner| {
-        if owner.is_none() {
-            found.extend(rows(part, shape));
-        }
-    });
-    found
+    engine::uncovered(outer, &boxes).iter().flat_map(|part| rows(part, shape)).collect()
 }
 
 /// Disjoint boxes that cover the present cells: runs along the last axis, joined where neighbours are equal.

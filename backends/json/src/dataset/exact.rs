@@ -77,7 +77,7 @@ impl Exact {
 
     /// The element type, if this was written for just these cells.
     pub(super) fn datatype_for(&self, cells: &Cells) -> Option<Datatype> {
-        let datatype = types::parse_exact(&self.element)?;
+        let datatype = Datatype::from_name(&self.element)?;
         let mut end = 0;
         let is_in_order = |Run(first, count, bytes): &Run| {
             let follows = *first >= end;

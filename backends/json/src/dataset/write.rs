@@ -64,8 +64,7 @@ impl PendingDataset {
     }
 
     fn zeroed(&self, length: usize) -> Result<Vec<u8>> {
-        engine::zeroed(length)
-            .ok_or_else(|| Error::TooLarge { object: self.path.clone(), shape: self.shape.to_vec() })
+        engine::zeroed(length).ok_or_else(|| Error::too_large(&self.path, &self.shape))
     }
 
     pub(crate) fn ranges(&self) -> Result<Vec<Option<ValueRange>>> {

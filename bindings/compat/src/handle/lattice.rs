@@ -63,7 +63,7 @@ impl Handle {
     /// For `counts` cells along each axis, `steps` apart, in C order: whether each was never written.
     pub fn hole_mask(&self, offset: &[usize], counts: &[usize], steps: &[usize]) -> Result<Vec<bool>> {
         self.check_lattice(offset, counts, steps)?;
-        let too_large = || Error::TooLarge { object: self.to_string(), shape: counts.into() };
+        let too_large = || Error::too_large(self, counts);
         let (mut mask, whole) =
             (volume(counts).and_then(zeroed).ok_or_else(too_large)?, Region::whole(counts));
         if whole.is_empty() {
@@ -109,7 +109,7 @@ impl Handle {
             let edges: BTreeSet<_> =
                 ranges.flat_map(|cells| [cells.start, cells.end]).chain([0, side]).collect();
             if side / room > MAX_CUTS {
-                return Err(Error::TooLarge { object: self.to_string(), shape: shape.into() });
+                return Err(Error::too_large(self, shape));
             }
             let cut = |(start, end): (&usize, &usize)| {
                 let end = *end;

@@ -97,4 +97,7 @@ pub use self::write::{
 
 // For `bindings/compat` alone.
 #[doc(hidden)]
-pub use self::write::{Format, RawId, RawIteration};
+pub use self::{
+    options::parse_option_text,
+    write::{Format, RawId, RawIteration},
+};

@@ -17,6 +17,7 @@ use openpmd_core::{Backend, Context};
 
 pub(crate) use self::rules::Rules;
 use self::section::{Family, Section};
+pub use self::text::parse_option_text;
 use crate::files::Formats;
 use crate::stream::Follower;
 use crate::{Communicator, DatasetOptions, Encoding, Error, Result, Series, SeriesWriter, Stream};

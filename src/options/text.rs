@@ -22,11 +22,15 @@ const ENGINE_TUNING: &str = "AggregationType AggregatorRatio AsyncOpen AsyncTask
     StatsLevel StreamReader StripeSize Threads UseOneTimeAttributes UseSelectiveMetadataAggregation verbose";
 
 pub(super) fn apply(text: &str, options: &mut Options) -> Result<()> {
-    let value = match text.trim().strip_prefix('@') {
-        Some(path) => parse(&read_file(Path::new(path.trim()))?, path.trim())?,
-        None => parse(text, "text")?,
-    };
-    Setting { key: String::new(), value: &value }.table(|table| read_root(table, options))
+    Setting { key: String::new(), value: &parse_option_text(text)? }.table(|table| read_root(table, options))
+}
+
+/// The content of an [option string](Options::with_text), whatever its keys.
+pub fn parse_option_text(text: &str) -> Result<Value> {
+    match text.trim().strip_prefix('@') {
+        Some(path) => parse(&read_file(Path::new(path.trim()))?, path.trim()),
+        None => parse(text, "text"),
+    }
 }
 
 fn read_file(path: &Path) -> Result<String> {

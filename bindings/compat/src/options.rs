@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use openpmd::backend::IoContext;
-use openpmd::{Error, Result};
+use openpmd::{Result, parse_option_text};
 use serde_json::Value;
 
 /// The extensions of the files that can be read, without a dot. `h5` needs a build with HDF5.
@@ -16,8 +15,8 @@ pub const FILE_EXTENSIONS: &[&str] = if cfg!(feature = "hdf5") {
 /// Lays one option string over another, and gives JSON. Tables are merged, `null` removes a key, and any other value
 /// replaces the default.
 pub fn merge_options(defaults: &str, overrides: &str) -> Result<String> {
-    let mut merged = parse(defaults)?;
-    merge(&mut merged, parse(overrides)?);
+    let mut merged = parse_option_text(defaults)?;
+    merge(&mut merged, parse_option_text(overrides)?);
     Ok(merged.to_string())
 }
 
@@ -36,19 +35,6 @@ fn merge(defaults: &mut Value, overrides: Value) {
     }
 }
 
-fn parse(text: &str) -> Result<Value> {
-    let text = match text.trim().strip_prefix('@').map(|path| Path::new(path.trim())) {
-        Some(path) => &std::fs::read_to_string(path).at(path)?,
-        None => text,
-    };
-    let text = text.trim_start_matches('\u{feff}');
-    if text.trim_start().starts_with('{') {
-        serde_json::from_str(text).map_err(|error| Error::invalid_option("text", error))
-    } else {
-        toml::from_str(text).map_err(|error| Error::invalid_option("text", error))
-    }
-}
-
 pub(crate) fn says_nothing(text: &str) -> bool {
     matches!(text.trim(), "" | "{}")
 }
@@ -64,7 +50,7 @@ pub(crate) fn with_real_extension(path: PathBuf, options: &str) -> Result<PathBu
     if path.extension().is_none_or(|extension| extension != "%E") {
         return Ok(path);
     }
-    let backend = parse(options)?["backend"].as_str().map(str::to_lowercase);
+    let backend = parse_option_text(options)?["backend"].as_str().map(str::to_lowercase);
     Ok(path.with_extension(match backend.as_deref() {
         Some("hdf5") => "h5",
         Some(text @ ("json" | "toml")) => text,

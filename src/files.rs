@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 pub(crate) use claim::{Claim, Company};
 pub(crate) use discover::{Discovery, Found, RepairScope, SeriesFile, discover};
-pub(crate) use formats::{Formats, holds_checkpoints};
+pub(crate) use formats::{Formats, holds_checkpoints, keeps_empty_groups, may_lose_attribute_types};
 pub(crate) use pattern::Pattern;
 pub(crate) use replace::{abandoned, existing, replaceable};
 pub(crate) use swap::Swap;

@@ -1,4 +1,4 @@
-//! Picks the backend for a path. No other module of the record API names a format.
+//! Picks the backend for a path. Apart from option strings, only this module tells formats apart by name.
 
 #[cfg(not(feature = "hdf5"))]
 mod without_hdf5;
@@ -100,4 +100,14 @@ impl Formats {
 /// Whether the format keeps every value exactly and under a checksum, whichever rank writes it.
 pub(crate) fn holds_checkpoints(backend: &dyn Backend) -> bool {
     [openpmd_bp::Bp5.name(), Hdf5.name()].contains(&backend.name())
+}
+
+/// BP has only the groups that hold something.
+pub(crate) fn keeps_empty_groups(format: &str) -> bool {
+    ![openpmd_bp::Bp5.name(), openpmd_bp::Bp4.name(), openpmd_bp::Bp3.name()].contains(&format)
+}
+
+/// The short attributes of JSON and TOML all read as 64-bit numbers.
+pub(crate) fn may_lose_attribute_types(format: &str) -> bool {
+    [Json::default().name(), Toml::default().name()].contains(&format)
 }

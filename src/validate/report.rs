@@ -7,14 +7,12 @@ use regex_lite::Regex;
 use super::rules::{self, Content, Count, Need, Rule, Rules, Type};
 use super::{Finding, Severity};
 use crate::standard::names;
-use crate::{Attribute, Datatype, Object, Record, RecordComponent, Result, Series};
+use crate::{Attribute, Datatype, Object, Record, RecordComponent, Result, Series, files};
 
 pub(super) struct Report {
     pub(super) findings: Vec<Finding>,
     pub(super) is_ed_pic: bool,
-    /// BP has only the groups that hold something.
     pub(super) keeps_empty_groups: bool,
-    /// The short attributes of JSON and TOML all read as 64-bit numbers.
     may_lose_types: bool,
     iteration: Option<u64>,
 }
@@ -24,8 +22,8 @@ impl Report {
         Self {
             findings: Vec::new(),
             is_ed_pic: series.extensions().contains(&"ED-PIC"),
-            keeps_empty_groups: !series.format().starts_with("bp"),
-            may_lose_types: matches!(series.format(), "json" | "toml"),
+            keeps_empty_groups: files::keeps_empty_groups(series.format()),
+            may_lose_types: files::may_lose_attribute_types(series.format()),
             iteration,
         }
     }

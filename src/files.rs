@@ -2,9 +2,11 @@
 
 mod claim;
 mod discover;
+mod families;
 mod formats;
 mod pattern;
 pub(crate) mod publish;
+mod repair_scope;
 mod replace;
 mod swap;
 
@@ -12,9 +14,10 @@ use std::fmt;
 use std::path::PathBuf;
 
 pub(crate) use claim::{Claim, Company};
-pub(crate) use discover::{Discovery, Found, RepairScope, SeriesFile, discover};
+pub(crate) use discover::{Discovery, Found, SeriesFile, discover};
 pub(crate) use formats::{Formats, holds_checkpoints, keeps_empty_groups, may_lose_attribute_types};
 pub(crate) use pattern::Pattern;
+pub(crate) use repair_scope::RepairScope;
 pub(crate) use replace::{abandoned, existing, replaceable};
 pub(crate) use swap::Swap;
 

@@ -1,6 +1,6 @@
 //! Reading a series. Handles are cheap to clone, can be shared between threads, and load nothing until asked.
 
-mod collective;
+mod briefing;
 mod component;
 mod file;
 mod iteration;
@@ -13,7 +13,7 @@ mod split;
 mod steps;
 mod table;
 
-pub(crate) use collective::IterationBriefing;
+pub(crate) use briefing::IterationBriefing;
 pub(crate) use component::Content;
 pub use component::RecordComponent;
 pub(crate) use file::OpenFile;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use openpmd_core::{Backend, IoContext, Probe, engine};
 
+use super::families::sort_into_patterns;
 use super::{Pattern, Skipped, Swap, publish};
 use crate::{Error, Options, Result};
 
@@ -60,54 +61,9 @@ pub(crate) fn discover(path: &Path, options: &Options) -> Result<Discovery> {
     discover_direct(path, options)
 }
 
-fn is_link_file(path: &Path, options: &Options) -> Result<bool> {
+pub(super) fn is_link_file(path: &Path, options: &Options) -> Result<bool> {
     let is_named_so = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pmd"));
     Ok(is_named_so && path.is_file() && options.formats.by_content(path)?.is_none())
-}
-
-/// What a repair has to look at.
-pub(crate) struct RepairScope {
-    pub(crate) folder: PathBuf,
-    /// The file or pattern, unless all of the folder is meant.
-    pub(crate) series: Option<PathBuf>,
-}
-
-impl RepairScope {
-    pub(crate) fn of(path: &Path, options: &Options) -> Result<Self> {
-        let path = if is_link_file(path, options)? { read_link_file(path)? } else { path.into() };
-        // This drops a last `.`, which no listing has.
-        let path: PathBuf = path.components().collect();
-        Ok(if path.is_dir() && options.formats.claiming(&path).is_none() {
-            Self { folder: path, series: None }
-        } else {
-            Self { folder: path.parent().unwrap_or(&path).into(), series: Some(path) }
-        })
-    }
-
-    /// The files, damaged and partial ones included, each with the path of its content.
-    pub(crate) fn files(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let mut files = Vec::new();
-        for (name, content) in listing(&self.folder)? {
-            if self.includes(publish::intended_name(&name).unwrap_or(&name))? {
-                files.push((self.folder.join(name), content));
-            }
-        }
-        Ok(files)
-    }
-
-    /// The names for which a swap was decided and not completed.
-    pub(crate) fn swaps(&self) -> Result<Vec<PathBuf>> {
-        let names = file_names(&self.folder)?;
-        let subjects = names.iter().filter_map(|name| Swap::subject(name));
-        let included = subjects.filter(|name| self.includes(name).unwrap_or(false));
-        Ok(included.map(|name| self.folder.join(name)).filter(|path| Swap::of(path).is_some()).collect())
-    }
-
-    fn includes(&self, name: &str) -> Result<bool> {
-        let Some(series) = &self.series else { return Ok(!name.starts_with('.')) };
-        Ok(series.file_name().is_some_and(|own| own == name)
-            || Pattern::parse(series)?.is_some_and(|pattern| pattern.index(name).is_some()))
-    }
 }
 
 fn discover_direct(path: &Path, options: &Options) -> Result<Discovery> {
@@ -131,7 +87,7 @@ fn discover_direct(path: &Path, options: &Options) -> Result<Discovery> {
 }
 
 /// A `.pmd` file, as WarpX writes for viewers, names a series relative to its folder. An empty one means the folder.
-fn read_link_file(path: &Path) -> Result<PathBuf> {
+pub(super) fn read_link_file(path: &Path) -> Result<PathBuf> {
     let text = fs::read_to_string(path).at(path)?;
     let mut lines = text
         .trim_start_matches('\u{feff}')
@@ -160,7 +116,7 @@ pub(super) fn file_names(folder: &Path) -> Result<Vec<String>> {
 type Listing = BTreeMap<String, PathBuf>;
 
 /// A folder as it will be once the swaps that were decided in it are complete.
-fn listing(folder: &Path) -> Result<Listing> {
+pub(super) fn listing(folder: &Path) -> Result<Listing> {
     let mut listing: Listing =
         file_names(folder)?.into_iter().map(|name| (name.clone(), folder.join(name))).collect();
     let swaps: Vec<_> =
@@ -232,16 +188,12 @@ impl Discovery {
 
     fn of_folder(folder: &Path, options: &Options) -> Result<Self> {
         let mut all = Self { candidates: Vec::new(), skipped: Vec::new() };
-        let mut families = BTreeMap::<String, Vec<String>>::new();
         let listing = listing(folder)?;
-        for name in listing.keys().cloned() {
-            if publish::intended_name(&name).is_some() {
-                all.skipped.push(Skipped::new(folder.join(name), UNFINISHED));
-            } else if !name.starts_with('.') {
-                families.entry(without_numbers(&name)).or_default().push(name);
-            }
-        }
-        for (pattern, names) in families.into_values().flat_map(|names| split_family(folder, names)) {
+        let partial = listing.keys().filter(|name| publish::intended_name(name).is_some());
+        all.skipped.extend(partial.map(|name| Skipped::new(folder.join(name), UNFINISHED)));
+        for (pattern, names) in
+            sort_into_patterns(folder, listing.keys().filter(|name| !name.starts_with('.')))
+        {
             let first = folder.join(&names[0]);
             let family: Listing =
                 names.into_iter().map(|name| (name.clone(), listing[&name].clone())).collect();
@@ -279,47 +231,4 @@ impl Discovery {
         };
         Self { candidates: Vec::new(), skipped: vec![Skipped::new(path, reason)] }
     }
-}
-
-/// The positions of the numbers in a name, before its extension.
-fn numbers(name: &str) -> Vec<std::ops::Range<usize>> {
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem).as_bytes();
-    let mut end = 0;
-    let runs = stem.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(|run| {
-        end += run.len();
-        end - run.len()..end
-    });
-    runs.filter(|run| stem[run.start].is_ascii_digit()).collect()
-}
-
-/// What the files of one series have in common. No name holds a slash.
-fn without_numbers(name: &str) -> String {
-    let mut family = name.to_owned();
-    let extension = family.rfind('.').unwrap_or(family.len());
-    family[extension..].make_ascii_lowercase();
-    for number in numbers(name).into_iter().rev() {
-        family.replace_range(number, "/");
-    }
-    family
-}
-
-/// Groups names that differ only in their numbers into patterns, taking the last number that varies for the
-/// iteration. A name that stays alone gets no pattern.
-fn split_family(folder: &Path, names: Vec<String>) -> Vec<(Option<Pattern>, Vec<String>)> {
-    let places: Vec<_> = names.iter().map(|name| numbers(name)).collect();
-    let varies = |&place: &usize| {
-        names.iter().zip(&places).any(|(name, places_of_name)| {
-            name[places_of_name[place].clone()] != names[0][places[0][place].clone()]
-        })
-    };
-    let Some(place) = (0..places[0].len()).rfind(varies) else {
-        return names.into_iter().map(|name| (None, vec![name])).collect();
-    };
-    let mut groups = BTreeMap::<String, (Pattern, Vec<String>)>::new();
-    for (name, places) in names.into_iter().zip(places) {
-        let (prefix, suffix) = (&name[..places[place].start], &name[places[place].end..]);
-        let pattern = || (Pattern::new(folder, prefix, 0, suffix), Vec::new());
-        groups.entry(prefix.into()).or_insert_with(pattern).1.push(name);
-    }
-    groups.into_values().map(|(pattern, names)| ((names.len() > 1).then_some(pattern), names)).collect()
 }

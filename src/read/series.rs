@@ -1,6 +1,6 @@
 //! Opening a series and listing its iterations.
 
-mod together;
+mod collective;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -22,6 +22,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod access;
 mod checkpoint;
 mod communicator;
 mod handle;
@@ -37,12 +38,13 @@ mod writing;
 
 pub use openpmd;
 
+pub use self::access::Access;
 pub use self::checkpoint::Checkpoints;
 pub use self::communicator::communicator;
 pub use self::handle::{Dataset, Handle, Holes, merge_boxes};
 pub use self::kind::{Kind, SCALAR};
 pub use self::options::{FILE_EXTENSIONS, merge_options};
-pub use self::series::{Access, Series, finish_dropped_series};
+pub use self::series::{Series, finish_dropped_series};
 pub use self::span::Span;
 pub use self::strided::Strided;
 pub use self::warnings::print_warnings;

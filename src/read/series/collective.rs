@@ -7,7 +7,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::Shared;
 use crate::parallel::WirePath;
-use crate::read::collective::{FileName, IterationBriefing, described_root};
+use crate::read::briefing::{FileName, IterationBriefing, described_root};
 use crate::read::file::LazyFile;
 use crate::{Attributes, Communicator, Encoding, Error, Iteration, Options, Result, Series, Skipped};
 

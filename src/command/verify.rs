@@ -17,8 +17,8 @@ pub(crate) struct Verify {
     /// A file, a %T pattern, a folder or a .pmd file
     series: PathBuf,
     /// The iterations to read, such as 0,100-200,last [default: all]
-    #[arg(long, short, value_name = "LIST", value_delimiter = ',')]
-    iteration: Vec<Pick>,
+    #[arg(long, short, alias = "iteration", value_name = "LIST", value_delimiter = ',')]
+    iterations: Vec<Pick>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -60,7 +60,7 @@ impl Verify {
             }
             Err(error) => return Err(error),
         };
-        let iterations = match &self.iteration[..] {
+        let iterations = match &self.iterations[..] {
             [] => series.indices().to_vec(),
             picks => iterations::resolve(picks, &series)?,
         };

@@ -277,7 +277,9 @@ extern "C" {
 const char *openpmd_error_message(void);
 
 // Gives the same numbers in another type. Floats round, and any other loss is an error.
-openpmd_status openpmd_convert(const openpmd_value *value, openpmd_type datatype, openpmd_value **result);
+openpmd_status openpmd_convert_value(const openpmd_value *value,
+                                     openpmd_type datatype,
+                                     openpmd_value **result);
 
 // Frees a value that the library gave. NULL is ignored.
 void openpmd_free_value(openpmd_value *value);
@@ -413,7 +415,7 @@ openpmd_status openpmd_set_unit_power(const openpmd_object *record,
                                       size_t base,
                                       double power);
 
-// An attribute in its stored type; see openpmd_convert(). An object being written has the standard's defaults.
+// An attribute in its stored type; see openpmd_convert_value(). An object being written has the standard's defaults.
 openpmd_status openpmd_attribute(const openpmd_object *object,
                                  const char* name,
                                  openpmd_value **result);

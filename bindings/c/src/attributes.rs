@@ -51,7 +51,7 @@ pub extern "C" fn openpmd_set_unit_power(record: Option<&Object>, base: usize, p
     guard(|| Ok(handle(record)?.set_unit_powers([(base, power)])?))
 }
 
-/// An attribute in its stored type; see openpmd_convert(). An object being written has the standard's defaults.
+/// An attribute in its stored type; see openpmd_convert_value(). An object being written has the standard's defaults.
 #[unsafe(no_mangle)]
 pub extern "C" fn openpmd_attribute(
     object: Option<&Object>,

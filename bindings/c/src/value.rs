@@ -171,7 +171,7 @@ pub(crate) unsafe fn list(code: Type, values: *const c_void, count: usize) -> Re
 
 /// Gives the same numbers in another type. Floats round, and any other loss is an error.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn openpmd_convert(
+pub unsafe extern "C" fn openpmd_convert_value(
     value: Option<&Value>,
     datatype: Type,
     result: Option<&mut *mut Value>,

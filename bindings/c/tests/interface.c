@@ -132,12 +132,12 @@ static void attributes(void) {
     OK(openpmd_attribute(rho, "count", &count));
     OK(openpmd_attribute(rho, "names", &names));
     OK(openpmd_attribute(rho, "unitDimension", &unit));
-    OK(openpmd_convert(count, OPENPMD_FLOAT64, &wide));
+    OK(openpmd_convert_value(count, OPENPMD_FLOAT64, &wide));
     CHECK(strcmp(*(const char **)author->data, "Zo\xc3\xab") == 0 &&
           strcmp(((const char **)names->data)[1], "bc") == 0);
     CHECK(count->datatype == OPENPMD_INT16 && !count->is_list && *(double *)wide->data == 300);
     CHECK(unit->count == 7 && *(double *)unit->data == -3);
-    GIVES(OPENPMD_ERROR_TYPE, openpmd_convert(count, OPENPMD_INT8, &none));
+    GIVES(OPENPMD_ERROR_TYPE, openpmd_convert_value(count, OPENPMD_INT8, &none));
     GIVES(OPENPMD_ERROR_NOT_FOUND, openpmd_attribute(rho, "cuont", &none));
     CHECK(none == NULL && strstr(openpmd_error_message(), "cuont"));
     GIVES(OPENPMD_ERROR_USAGE, openpmd_set_text(rho, "comment", "read only"));

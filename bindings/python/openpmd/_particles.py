@@ -49,7 +49,7 @@ class ParticleSpecies(Container[Record]):
         """
         self._append(list(columns.items()))
 
-    def set_constant(self, column: str, value: complex) -> Record_Component:
+    def constant(self, column: str, value: complex) -> Record_Component:
         """Gives all particles one value, however many there will be."""
         record, _, name = column.partition("/")
         component: Record_Component = self[record][name or Record_Component.SCALAR]

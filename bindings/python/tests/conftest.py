@@ -79,5 +79,5 @@ def plasma(tmp_path):
                 for ids in np.arange(30, dtype="u8").reshape(3, 10):
                     electrons.append({"position/x": ids * 0.5, "id": ids, "weighting": np.full(10, 3.0)})
                 electrons["position"]["x"].unit_SI = 4
-                electrons.set_constant("charge", -1.5)
+                electrons.constant("charge", -1.5)
     return path

@@ -48,7 +48,7 @@ private:
         using Stored =
             std::conditional_t<std::is_same_v<T, long double> && !detail::HAS_LONG_DOUBLE, double, T>;
         openpmd_value *converted = nullptr;
-        if (openpmd_convert(m_value.get(), detail::codeOf<Stored>(), &converted) != OPENPMD_OK) {
+        if (openpmd_convert_value(m_value.get(), detail::codeOf<Stored>(), &converted) != OPENPMD_OK) {
             refuse(openpmd_error_message());
         }
         list = detail::elements<T, Stored>(*detail::Owned<openpmd_value>(converted));

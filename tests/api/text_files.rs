@@ -182,6 +182,28 @@ fn a_reformatted_file_can_be_appended_to() {
     }
 }
 
+#[test]
+fn appending_keeps_the_comments_of_toml() {
+    let (_folder, path) = scratch("s.toml");
+    write(&path, &[1.0]);
+    edit(&path, "__openPMD_internal", "# May's run\n__openPMD_internal");
+    edit(&path, "\ndata = [", "\ndata = [ # measured\n");
+    edit(&path, "\n[attributes]\n", "\n# ask first\n[attributes]\nnote = \"# text\" # in the tail\n");
+    fs::write(&path, fs::read_to_string(&path).unwrap() + "# last").unwrap();
+    let expected = "# May's run\n# At [data.0.meshes.rho] data:\n# measured\n# At [attributes]:\n# ask first\n\
+        # At [attributes] note:\n# in the tail\n# At the end:\n# last\n__openPMD_internal";
+    for index in [1, 2] {
+        let series = Series::append(&path).unwrap();
+        add(&series, index, &[2.0]);
+        series.close().unwrap();
+        let text = fs::read_to_string(&path).unwrap();
+        assert!(text.starts_with(expected) && text.matches("__openpmd_seal").count() == 1, "{text}");
+        reformat(&path);
+    }
+    let series = Series::open(&path).unwrap();
+    assert_eq!((series.indices(), series.text("note").unwrap()), (&[0, 1, 2][..], "# text"));
+}
+
 /// Builds the file as it is after any number of bytes of a commit.
 #[test]
 fn a_commit_that_is_cut_short_is_absent() {

@@ -13,7 +13,7 @@ use crate::dataset::PendingDataset;
 use crate::document::{decode, json_error, parse_toml};
 use crate::file::Parts;
 use crate::syntax::{Syntax, quoted};
-use crate::{AttributeMode, attribute, keys, types};
+use crate::{AttributeMode, attribute, comments, keys, types};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
@@ -124,7 +124,7 @@ impl Layout {
             _ if text.is_empty() => Ok(self.blank()),
             Syntax::Json => self.rearrange_json(&text).map_err(|error| json_error(path, &error)),
             Syntax::Toml => self
-                .rearrange_toml(parse_toml(path, &text)?)
+                .rearrange_toml(parse_toml(path, &text)?, comments::gather(&text))
                 .map_err(|error| Error::unsupported(path.display(), error)),
         }
     }
@@ -148,13 +148,13 @@ impl Layout {
         Ok(Parts { body, tail: format!("\"attributes\":{of_base}}},\"attributes\":{of_root}") })
     }
 
-    fn rearrange_toml(self, mut root: toml::Table) -> Result<Parts, toml::ser::Error> {
+    fn rearrange_toml(self, mut root: toml::Table, comments: String) -> Result<Parts, toml::ser::Error> {
         root.retain(|key, _| !matches!(key, keys::INTERNAL | keys::WIDTHS));
         let base = root.get_mut(keys::DATA).and_then(|base| base.as_table_mut()?.remove(keys::ATTRIBUTES));
         let mut tail = toml::Table::from_iter(root.remove_entry(keys::ATTRIBUTES));
         tail.extend(base.map(|base| {
             (keys::DATA.into(), toml::Table::from_iter([(keys::ATTRIBUTES.into(), base)]).into())
         }));
-        Ok(Parts { body: self.head() + &toml::to_string(&root)?, tail: toml::to_string(&tail)? })
+        Ok(Parts { body: comments + &self.head() + &toml::to_string(&root)?, tail: toml::to_string(&tail)? })
     }
 }

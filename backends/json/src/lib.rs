@@ -5,6 +5,7 @@
 
 mod attribute;
 mod cells;
+mod comments;
 mod dataset;
 mod document;
 mod file;

@@ -2,6 +2,7 @@
 
 mod chunks;
 mod convert;
+mod coverage;
 mod diff;
 mod dump;
 mod field;

@@ -20,8 +20,8 @@ pub(crate) struct Chunks {
 
 impl Chunks {
     pub(crate) fn run(&self, options: &Options, out: &mut impl Write) -> Result<ExitCode> {
-        let (_series, component) = self.address.open(options)?;
-        let chunks = component.available_chunks();
+        let (_series, iteration) = self.address.open_iteration(options)?;
+        let chunks = self.address.component(&iteration, true)?.available_chunks();
         if self.json {
             terminal::json(out, &chunks)?;
         } else {

@@ -65,9 +65,9 @@ impl Dump {
     pub(crate) fn run(&self, options: &Options, out: &mut impl Write) -> Result<ExitCode> {
         let (_series, iteration) = self.address.open_iteration(options)?;
         let stored = if self.field.is_empty() && self.preview.is_none() {
-            Source::Component(iteration.component(&self.address.path)?)
+            Source::Component(self.address.component(&iteration, self.fill.is_some())?)
         } else {
-            let field = self.field.select(&iteration, &self.address.path)?;
+            let field = self.field.select(&iteration, &self.address.path, self.fill.is_some())?;
             Source::Field(self.preview.map_or(Ok(field.clone()), |cells| field.preview(cells))?)
         };
         let (region, shape) = match &self.region {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 use openpmd::{Field, Hierarchy, Iteration, Prolongation, Region};
 
+use crate::command::coverage::warn_if_vague;
 use crate::command::region::Slices;
 
 #[derive(clap::Args)]
@@ -95,9 +96,14 @@ impl FieldArguments {
         !self.needs_mesh() && self.within.is_empty() && self.axes.is_empty()
     }
 
-    pub(crate) fn open(&self, iteration: &Iteration, path: &str) -> Result<Uncut> {
+    pub(crate) fn open(&self, iteration: &Iteration, path: &str, asks_for_holes: bool) -> Result<Uncut> {
         let Some(choice) = self.composite else {
-            return Ok(Uncut { field: iteration.field(path)?, composite: None });
+            let field = iteration.field(path)?;
+            let name = field.path().strip_prefix(field.mesh().path()).and_then(|rest| rest.strip_prefix('/'));
+            let component =
+                name.map_or_else(|| field.mesh().scalar(), |name| field.mesh().component(name))?;
+            warn_if_vague(iteration, path, &component, asks_for_holes);
+            return Ok(Uncut { field, composite: None });
         };
         let mut hierarchy = iteration.hierarchy(path)?;
         let mut boxes: BTreeMap<usize, Vec<Region>> = BTreeMap::new();
@@ -122,8 +128,8 @@ impl FieldArguments {
     }
 
     /// Applies all options.
-    pub(crate) fn select(&self, iteration: &Iteration, path: &str) -> Result<Field> {
-        let mut field = self.crop(self.open(iteration, path)?.field)?;
+    pub(crate) fn select(&self, iteration: &Iteration, path: &str, asks_for_holes: bool) -> Result<Field> {
+        let mut field = self.crop(self.open(iteration, path, asks_for_holes)?.field)?;
         if let Some(angle) = self.angle {
             field = field.at_angle(angle)?;
         }

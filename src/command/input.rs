@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use openpmd::{Iteration, Options, RecordComponent, Series, Traffic};
 
+use crate::command::coverage::warn_if_vague;
 use crate::command::terminal;
 
 /// A series that reports what it skipped when opened, and traces its traffic when dropped.
@@ -52,9 +53,10 @@ pub(crate) struct ComponentAddress {
 }
 
 impl ComponentAddress {
-    pub(crate) fn open(&self, options: &Options) -> Result<(Input, RecordComponent)> {
-        let (series, iteration) = self.open_iteration(options)?;
-        Ok((series, iteration.component(&self.path)?))
+    pub(crate) fn component(&self, iteration: &Iteration, asks_for_holes: bool) -> Result<RecordComponent> {
+        let component = iteration.component(&self.path)?;
+        warn_if_vague(iteration, &self.path, &component, asks_for_holes);
+        Ok(component)
     }
 
     pub(crate) fn open_iteration(&self, options: &Options) -> Result<(Input, Iteration)> {

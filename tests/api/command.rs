@@ -457,6 +457,31 @@ fn dump_gives_composites_and_cuts_by_position() -> Result {
     folder.fails("dump . meshes/rho --at y=0", "it has: x, z")
 }
 
+#[test]
+fn zeros_that_may_be_holes_get_a_warning() -> Result {
+    let folder = Folder::new()?;
+    folder.write("run.bp5", 1, |mesh| {
+        // So are the copies of another program's HDF5 marked.
+        for level in [mesh.component::<u8>("x", [1])?, mesh.refined([2])?.component::<u8>("x", [2])?] {
+            level.store(&vec![0; level.shape()?[0]])?;
+            level.set_attribute("boxesAreUpperBound", 1u8)?;
+        }
+        Ok(())
+    })?;
+    for (line, warns) in [
+        ("dump . meshes/E/x", false),
+        ("dump . meshes/E/x --axes z", false),
+        ("dump . meshes/E/x --fill 9", true),
+        ("dump . meshes/E/x --fill 9 --axes z", true),
+        ("chunks . meshes/E/x", true),
+        ("dump . meshes/E_lvl1/x", true),
+        ("plot . meshes/E_lvl1/x --size 200x200 -o level.png", true),
+    ] {
+        assert_eq!(folder.run(0, line)?.1.contains("its zeros may be holes"), warns, "{line}");
+    }
+    Ok(())
+}
+
 /// The pixels of a small plot, by row and column.
 fn plot(folder: &Folder, line: &str) -> Result<Array2<[u8; 3]>> {
     folder.out(&format!("plot . {line} --size 400x240 -o plot.png --overwrite"))?;

@@ -4,12 +4,11 @@ use std::f64::consts::PI;
 
 use anyhow::{Result, ensure};
 use openpmd::ndarray::ArrayD;
-use openpmd::{Complex, Coverage, Field, Geometry, GridAxis, Hierarchy, Iteration};
+use openpmd::{Complex, Field, Geometry, GridAxis, Hierarchy, Iteration};
 
 use super::figure::{Content, Dimension, Figure, Locator, Outline, Quantity, Raster};
 use super::units;
 use crate::command::field::{FieldArguments, Uncut};
-use crate::command::terminal;
 
 /// A line has many more points than pixels, so that quick oscillations fill their envelope.
 const MAX_POINTS: usize = 1 << 16;
@@ -22,12 +21,9 @@ pub(super) fn figure(
     arguments: &FieldArguments,
     size: (u32, u32),
 ) -> Result<Figure> {
-    let Uncut { field, composite } = arguments.open(iteration, path)?;
+    let Uncut { field, composite } = arguments.open(iteration, path, false)?;
     ensure!(!field.shape().contains(&0), "{} has no cells", field.path());
     let name = path.trim_matches('/').trim_start_matches("meshes/");
-    if composite.is_none() {
-        warn_of_unknown_boxes(iteration, name, &field)?;
-    }
     let has_modes = field.mesh().grid()?.geometry == Geometry::ThetaMode && !is_sliced(arguments, "mode");
     let angle = arguments.angle.or(has_modes.then_some(0.0));
     let cropped = arguments.crop(field.in_si())?;
@@ -94,23 +90,6 @@ pub(super) fn figure(
 
 fn is_sliced(arguments: &FieldArguments, label: &str) -> bool {
     arguments.at.iter().any(|(other, _)| other == label)
-}
-
-fn warn_of_unknown_boxes(iteration: &Iteration, path: &str, field: &Field) -> Result<()> {
-    let is_vague = field.mesh().components()?.iter().any(|component| component.coverage() != Coverage::Exact);
-    let is_this =
-        |level: &&openpmd::Level| level.components().iter().any(|component| component.path() == field.path());
-    // A mesh that belongs to no sound hierarchy can still be shown.
-    let hierarchy = is_vague.then(|| iteration.hierarchy(path).ok()).flatten();
-    if hierarchy
-        .is_some_and(|all| all.levels().iter().find(is_this).is_some_and(|level| level.boxes().is_err()))
-    {
-        terminal::note(
-            "warning",
-            "the file does not record the boxes of this level, so its zeros may be holes",
-        );
-    }
-    Ok(())
 }
 
 /// Which axes a picture shows, and where it cuts the others.

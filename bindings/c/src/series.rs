@@ -167,7 +167,7 @@ pub extern "C" fn openpmd_finish(series: Option<&Object>) -> Status {
     guard(|| {
         let open = series_of(series)?;
         open.is_finished.store(true, Relaxed);
-        open.series.finish();
+        open.series.finish(false);
         Ok(())
     })
 }

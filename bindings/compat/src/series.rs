@@ -100,9 +100,10 @@ impl Series {
         self.shared.close(Writing::close)
     }
 
-    /// Does now what dropping the series and all its handles would.
-    pub fn finish(&self) {
-        self.shared.finish();
+    /// Does now what dropping the series and all its handles would. If the program `has_failed`, open iterations may
+    /// be half written, and are [abandoned](Self::abandon) instead.
+    pub fn finish(&self, has_failed: bool) {
+        self.shared.finish(has_failed);
     }
 
     /// Gives up and prints the iterations that are still open, and finishes the files with the others.
@@ -124,7 +125,7 @@ impl Drop for Owner {
         let shared = &self.0.shared;
         let Some(writing) = shared.own_writing().filter(|_| !shared.is_closed()) else { return };
         if lock(writing).has_begun() {
-            return shared.finish();
+            return shared.finish(false);
         }
         let mut dropped = lock(&DROPPED);
         dropped.retain(|other| other.strong_count() > 0);
@@ -135,10 +136,11 @@ impl Drop for Owner {
 /// The series whose finishing is left to their last handle.
 static DROPPED: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
-/// Finishes the series that were dropped while their handles live on, for a program that ends without dropping those.
-pub fn finish_dropped_series() {
+/// [Finishes](Series::finish) the series that were dropped while their handles live on, for a program that ends
+/// without dropping those.
+pub fn finish_dropped_series(has_failed: bool) {
     let dropped = std::mem::take(&mut *lock(&DROPPED));
-    dropped.iter().filter_map(Weak::upgrade).for_each(|shared| shared.finish());
+    dropped.iter().filter_map(Weak::upgrade).for_each(|shared| shared.finish(has_failed));
 }
 
 /// What any handle can tell of its series, and do to it.

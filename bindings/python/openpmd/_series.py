@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import json
 import os
+import sys
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,11 +30,19 @@ _ENCODINGS = dict(zip(("fileBased", "groupBased", "variableBased"), Iteration_En
 _writers: weakref.WeakValueDictionary[int, Series] = weakref.WeakValueDictionary()
 
 
+def _has_script_failed() -> bool:
+    """Python keeps the exception that ends it, but also one that a prompt or a toolkit has caught."""
+    traceback = getattr(sys, "last_traceback", None)
+    outermost = traceback and traceback.tb_frame.f_globals.get("__name__")
+    return outermost in ("__main__", "runpy") and not hasattr(sys, "ps1")
+
+
 @atexit.register
 def _finish_writers() -> None:
+    has_failed = _has_script_failed()
     for series in list(_writers.values()):
-        series._owner.finish()
-    _native.finish_dropped_series()
+        series._owner.finish(has_failed)
+    _native.finish_dropped_series(has_failed)
 
 
 def option_text(options: Options | None) -> str:
@@ -63,7 +72,8 @@ class Series(Attributable):
     iterations from `resume_from` on give way to the new ones.
 
     Closing or dropping it stores the iterations that are still open. If an exception
-    leaves its `with` block, they are abandoned instead, and their numbers printed.
+    leaves its `with` block or ends the script, they are abandoned instead, and their
+    numbers printed.
     """
 
     __slots__ = ("__weakref__", "_owner", "iterations")

@@ -57,16 +57,16 @@ impl Owner {
         detached(py, || self.0.abandon())
     }
 
-    /// As dropping it.
-    fn finish(&self, py: Python<'_>) {
-        py.detach(|| self.0.finish());
+    /// As dropping it, or after a failure as abandoning it. Errors are printed.
+    fn finish(&self, py: Python<'_>, has_failed: bool) {
+        py.detach(|| self.0.finish(has_failed));
     }
 }
 
 /// Finishes the series that were dropped while objects of theirs live on.
 #[pyfunction]
-pub(crate) fn finish_dropped_series(py: Python<'_>) {
-    py.detach(openpmd_compat::finish_dropped_series);
+pub(crate) fn finish_dropped_series(py: Python<'_>, has_failed: bool) {
+    py.detach(|| openpmd_compat::finish_dropped_series(has_failed));
 }
 
 pub(crate) fn ranks(fortran_handle: Option<i32>) -> openpmd::Result<Option<Arc<dyn Communicator>>> {

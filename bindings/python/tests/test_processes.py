@@ -106,6 +106,21 @@ leak(iteration)
     assert list(io.Series(tmp_path / "run.bp5").iterations) == [1]
 
 
+@pytest.mark.parametrize("is_at_a_prompt", [False, True])
+def test_an_exception_that_ends_the_script_abandons_the_open_iterations(tmp_path, is_at_a_prompt):
+    script = """
+series = io.Series("run.bp5", io.Access.create)
+for index in 1, 2:
+    series.iterations[index].particles["ions"].append({"id": [index]})
+    series.iterations[1].close()
+raise KeyboardInterrupt
+"""
+    command = [sys.executable, *["-i"] * is_at_a_prompt, "-c", PRELUDE + script]
+    done = subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True, timeout=120)
+    assert list(io.Series(tmp_path / "run.bp5").iterations) == ([1, 2] if is_at_a_prompt else [1])
+    assert ("iteration 2 of" in done.stderr) != is_at_a_prompt
+
+
 def test_setting_the_encoding_with_a_communicator_prints_nothing(messages):
     script = """
 from mpi4py import MPI

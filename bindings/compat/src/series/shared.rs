@@ -38,7 +38,7 @@ impl Drop for Shared {
             // Dropping it would remove the parent's unfinished files.
             std::mem::forget(self.writing.take());
         }
-        self.finish();
+        self.finish(false);
     }
 }
 
@@ -81,11 +81,15 @@ impl Shared {
         self.process.check(self.path.display())
     }
 
-    pub(super) fn finish(&self) {
+    pub(super) fn finish(&self, has_failed: bool) {
         if self.own_writing().is_none() {
             return;
         }
-        let end = if std::thread::panicking() { Writing::abandon_all } else { Writing::close_unasked };
+        let end = if has_failed || std::thread::panicking() {
+            Writing::abandon_all
+        } else {
+            Writing::close_unasked
+        };
         if let Err(error) = self.close(end) {
             eprintln!("openpmd: {} could not be finished: {error}", self.path.display());
         }

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 Options = str | Mapping[str, Any] | os.PathLike[str]
 
-_READING = (Access.read_only, Access.read_linear, Access.read_write)
 _ENCODINGS = dict(zip(("fileBased", "groupBased", "variableBased"), Iteration_Encoding, strict=True))
 
 # Python does not promise to destroy what is still alive when it exits.
@@ -100,9 +99,11 @@ class Series(Attributable):
         owner = _native.Owner(filepath, access, text, fortran_handle(comm), resume_from)
         self = super().__new__(cls, owner.root())
         self._owner, self.iterations = owner, self._iterations()
-        if access not in _READING[:2]:
+        is_read_only = access in (Access.read_only, Access.read_linear)
+        if not is_read_only:
             _writers[id(self)] = self
-        elif skipped := self._skipped():
+        # With a communicator, `read_write` has the files open for writing by now.
+        if (is_read_only or (access is Access.read_write and comm is None)) and (skipped := self._skipped()):
             warnings.warn(f"skipped {listing(skipped)}", stacklevel=2)
         return self
 

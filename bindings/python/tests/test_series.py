@@ -57,6 +57,14 @@ def test_read_write_adds_and_never_changes(path):
     assert contents(path) == {1: 1, 2: 2}
 
 
+@pytest.mark.parametrize("access", [io.Access.read_only, io.Access.read_write])
+def test_a_file_that_is_left_out_gives_a_warning(tmp_path, access):
+    write(io.Series(tmp_path / "run_%T.json", io.Access.create), 1)
+    (tmp_path / "run_2.json").touch()
+    with pytest.warns(UserWarning, match="skipped .*run_2"):
+        assert list(io.Series(tmp_path / "run_%T.json", access).iterations) == [1]
+
+
 def test_late_attributes_open_in_the_reference(path, run):
     with io.Series(path, io.Access.create) as series:
         write(series, 1).close()

@@ -1,6 +1,8 @@
 """Opening and finishing a series, its objects, and its errors."""
 
+import importlib.metadata
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -212,3 +214,9 @@ def test_the_command_is_installed(run, plasma):
     command = Path(sys.executable).with_name("openpmd")
     assert "electrons" in run(command, "ls", plasma)
     run(command, "ls", plasma.with_name("missing.bp5"), status=2)
+
+
+def test_the_description_has_no_link_that_needs_the_repository():
+    description = importlib.metadata.metadata("openpmd").json["description"]
+    links = re.findall(r"\]\((.*?)\)", description)
+    assert links and all(link.startswith("https://") for link in links)

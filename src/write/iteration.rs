@@ -65,7 +65,7 @@ impl IterationWriter {
     /// [`Error::InvalidAttribute`](crate::Error::InvalidAttribute) the iteration is still open, with all its
     /// values: mend it and close again. After a failed write it is not stored, and earlier ones are unharmed.
     ///
-    /// With a communicator this is collective, as are discarding and dropping. Any failure is then an
+    /// With a communicator this is collective, as are abandoning and dropping. Any failure is then an
     /// [`Error::Collective`](crate::Error::Collective) on all ranks, and the iteration is given up.
     pub fn close(&self) -> Result<()> {
         let mut draft = lock(&self.draft);
@@ -98,7 +98,7 @@ impl IterationWriter {
     }
 
     /// Gives the iteration up on purpose. Its number can be used again.
-    pub fn discard(self) {
+    pub fn abandon(self) {
         lock(&self.draft).abandon(true);
     }
 }

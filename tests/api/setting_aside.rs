@@ -37,7 +37,7 @@ fn store(
     })
 }
 
-/// Iteration 1 is begun first and closed last. In between, one iteration is discarded and two are stored.
+/// Iteration 1 is begun first and closed last. In between, one iteration is abandoned and two are stored.
 fn interleave(options: &Options, path: &Path, length: usize, seat: (usize, usize)) -> Result<()> {
     let series = options.create(path)?;
     let first = series.write_iteration(1, 0.0, 1.0)?;
@@ -48,7 +48,7 @@ fn interleave(options: &Options, path: &Path, length: usize, seat: (usize, usize
         store(&other, length, 1, seat)?;
         assert!(first.take_up().is_err() && first.set_attribute("a", 1).is_err());
         if index == 9 {
-            other.discard();
+            other.abandon();
             continue;
         }
         other.close()?;

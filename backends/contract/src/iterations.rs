@@ -103,8 +103,8 @@ pub fn dropped_iterations_are_absent(case: &Case) -> Result<()> {
     };
     drop(begin(0)?);
     write(&series, &[1])?;
-    begin(2)?.discard();
-    begin(3)?.discard();
+    begin(2)?.abandon();
+    begin(3)?.abandon();
     drop(begin(4)?);
     write(&series, &[3, 4])?;
     drop(begin(5)?);

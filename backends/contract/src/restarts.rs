@@ -32,7 +32,7 @@ pub fn resuming_drops_the_abandoned_run(case: &Case) -> Result<()> {
     let series = resume(20)?;
     assert_eq!(series.indices(), [10]);
     assert_fails!(series.write_iteration(10, 0.0, 1.0), Error::AlreadyExists { .. });
-    series.write_iteration(20, 0.0, 1.0)?.discard();
+    series.write_iteration(20, 0.0, 1.0)?.abandon();
     assert_eq!(marks(case)?, [11, 21, 31, 41]);
     write(&series, 2, &[30])?;
     assert_eq!(marks(case)?, [11, 32]);
@@ -60,7 +60,7 @@ pub fn a_failed_resume_keeps_everything(case: &Case) -> Result<()> {
         assert_fails!(series.close(), Error::Unclosed { .. });
         let series = case.options.resume(&case.path, first)?;
         drop(series.write_iteration(40, 0.0, 1.0)?);
-        series.write_iteration(40, 0.0, 1.0)?.discard();
+        series.write_iteration(40, 0.0, 1.0)?.abandon();
         assert_fails!(series.close(), Error::InvalidUse { .. });
         assert_eq!((marks(case)?, case.hidden_files()), (vec![11, 21, 31, 41], vec![]));
     }
@@ -74,7 +74,7 @@ pub fn iterations_can_be_replaced(case: &Case) -> Result<()> {
     let iteration = series.write_iteration(20, 0.0, 1.0)?;
     mark(&iteration, 0)?;
     assert_eq!(marks(case)?, [11, 21, 31]);
-    iteration.discard();
+    iteration.abandon();
     write(&series, 2, &[40, 10])?;
     assert_eq!(marks(case)?, [12, 21, 31, 42]);
     finish(series, 3, &[40])?;

@@ -356,7 +356,7 @@ fn a_dropped_iteration_fails_everywhere(member: &Member) -> Result<()> {
             assert_fails!(iteration.close(), Error::Collective { reason } if reason.contains(&format!("rank {dropper} has dropped")));
         }
     }
-    series.write_iteration(3, 0.0, 1.0)?.discard();
+    series.write_iteration(3, 0.0, 1.0)?.abandon();
     member.write_marked(&series, 3)?;
     member.assert_same_failure(series.close(), "not stored: 1, 2")?;
     member.assert_marked(&[0, 3])

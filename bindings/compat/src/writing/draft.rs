@@ -19,9 +19,9 @@ impl Draft {
         }
     }
 
-    pub(super) fn discard(self) {
+    pub(super) fn abandon(self) {
         if let Self::Plain(iteration) = self {
-            iteration.discard();
+            iteration.abandon();
         }
     }
 }

@@ -238,7 +238,7 @@ impl Tree {
     pub(super) fn end_turn(&mut self) {
         (self.held, self.spans) = Default::default();
         if let Some(draft) = self.draft.take() {
-            draft.discard();
+            draft.abandon();
         }
     }
 

@@ -8,7 +8,7 @@
 mod array;
 mod chunking;
 mod describe;
-mod spool;
+mod queue;
 mod top;
 mod values;
 

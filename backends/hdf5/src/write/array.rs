@@ -11,7 +11,7 @@ use openpmd_core::{
 };
 
 use super::chunking::{CHUNK_LIMIT, Choice};
-use super::spool::Spool;
+use super::queue::WriteQueue;
 use crate::filters::{self, Pipeline};
 use crate::grid::Grid;
 use crate::ledger::hole_marker;
@@ -134,17 +134,17 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(array: &Array, choice: &Choice, spool: &mut Spool) -> Result<Self> {
+    pub(super) fn new(array: &Array, choice: &Choice, queue: &mut WriteQueue) -> Result<Self> {
         let (Choice::Rows(side) | Choice::Tiles(side)) = choice;
         let length = side.iter().product::<usize>() * array.datatype.size();
         let mut rows = None;
         if let Choice::Rows(_) = choice {
             let total = array.shape[0].div_ceil(side[0]).saturating_mul(length) as u64;
-            let start = spool.reserve(total, length as u64)?;
+            let start = queue.reserve(total, length as u64)?;
             rows = Some(start..start.saturating_add(total));
         }
         let pipeline = array.is_filtered().then(|| Pipeline::new(&array.options, array.datatype, side));
-        let pipeline = pipeline.transpose().map_err(|error| error.at(spool.file.path(), &array.path))?;
+        let pipeline = pipeline.transpose().map_err(|error| error.at(queue.file.path(), &array.path))?;
         let grid = Grid::new(side.clone());
         Ok(Self { grid, length, rows, placed: BTreeMap::new(), pipeline, filtered: BTreeMap::new() })
     }
@@ -154,11 +154,11 @@ impl Layout {
     }
 
     /// The address of a chunk, which gets one if it has none.
-    pub(super) fn place(&mut self, origin: &Dims, spool: &mut Spool) -> Result<u64> {
+    pub(super) fn place(&mut self, origin: &Dims, queue: &mut WriteQueue) -> Result<u64> {
         let length = self.length as u64;
         let address = match self.address(origin).or_else(|| self.row_address(origin)) {
             Some(address) => address,
-            None => spool.reserve(length, length)?,
+            None => queue.reserve(length, length)?,
         };
         self.placed.insert(origin.clone(), address);
         Ok(address)

@@ -2,7 +2,7 @@
 //!
 //! A dataset's first boxes wait in memory, until there are enough of them to choose its chunks. After that, a
 //! large chunk that one box fills goes straight to the file, on all cores. Other chunks are assembled in memory,
-//! and spooled when they are full, when memory is short, or at the commit. Those with filters take a way
+//! and queued when they are full, when memory is short, or at the commit. Those with filters take a way
 //! of their own (`filtered`).
 
 mod filtered;
@@ -22,7 +22,7 @@ use self::filtered::Filtered;
 use super::array::{Array, Layout};
 use super::chunking;
 use super::describe::Placed;
-use super::spool::{BATCH, Spool};
+use super::queue::{BATCH, WriteQueue};
 use crate::ledger::{self, Ledger, Pointer, hole_marker};
 
 /// The most bytes that wait for one dataset's chunks to be chosen, and for those of all.
@@ -37,7 +37,7 @@ const WORTH_A_WRITE: usize = 256 << 10;
 
 pub(super) struct Values {
     context: Context,
-    spool: Spool,
+    queue: WriteQueue,
     datasets: Vec<Pending>,
     waiting_bytes: usize,
     assembling: BTreeMap<(DatasetId, Dims), Assembly>,
@@ -84,7 +84,7 @@ impl Values {
     pub(super) fn new(file: &Arc<DataFile>, start: u64, context: &Context) -> Self {
         Self {
             context: context.clone(),
-            spool: Spool::new(file.clone(), start, context.threads.get() > 1),
+            queue: WriteQueue::new(file.clone(), start, context.threads.get() > 1),
             datasets: Vec::new(),
             waiting_bytes: 0,
             assembling: BTreeMap::new(),
@@ -98,12 +98,12 @@ impl Values {
 
     /// Stops writing to the file, and gives the end of the space that is in use.
     pub(super) fn pause(&mut self) -> Result<u64> {
-        self.spool.drain().map(|()| self.spool.end())
+        self.queue.drain().map(|()| self.queue.end())
     }
 
     /// Takes further space from `start` on, after a pause.
     pub(super) fn go_on(&mut self, file: &Arc<DataFile>, start: u64) {
-        self.spool = Spool::new(file.clone(), start, self.context.threads.get() > 1);
+        self.queue = WriteQueue::new(file.clone(), start, self.context.threads.get() > 1);
     }
 
     pub(super) fn declare(&mut self, spec: &DatasetSpec<'_>) -> Result<DatasetId> {
@@ -175,7 +175,7 @@ impl Values {
             forms.push((is_full, is_contiguous));
         }
         while let Some((key, assembly)) = self.assembling.pop_first() {
-            self.spool_chunk(&key, assembly)?;
+            self.queue_chunk(&key, assembly)?;
         }
         self.flush_filtered(|_| true)?;
 
@@ -192,9 +192,9 @@ impl Values {
             };
             let bytes = ledger.encode(array.datatype, array.shape.len());
             let (address, mut buffer) =
-                (self.spool.reserve(bytes.len() as u64, 1)?, Buffer::new(bytes.len())?);
+                (self.queue.reserve(bytes.len() as u64, 1)?, Buffer::new(bytes.len())?);
             buffer.copy_from_slice(&bytes);
-            self.spool.push(address, buffer)?;
+            self.queue.push(address, buffer)?;
             let full_volume = if is_full { Region::whole(&array.shape).volume() } else { 0 };
             placed.push(Placed {
                 layout: layout.finish(&array, chunks, is_contiguous),
@@ -204,8 +204,8 @@ impl Values {
                 shape: array.shape,
             });
         }
-        self.spool.drain()?;
-        Ok((placed, self.spool.end()))
+        self.queue.drain()?;
+        Ok((placed, self.queue.end()))
     }
 
     /// Chooses a dataset's chunks if it has none, and puts its waiting values into them.
@@ -213,7 +213,7 @@ impl Values {
         let Pending { array, layout: layout @ None, waiting } = &mut self.datasets[dataset] else {
             return Ok(());
         };
-        *layout = Some(Layout::new(array, &chunking::choose(array, is_final), &mut self.spool)?);
+        *layout = Some(Layout::new(array, &chunking::choose(array, is_final), &mut self.queue)?);
         let (waiting, datatype) = (std::mem::take(waiting), array.datatype);
         self.waiting_bytes -= waiting.len();
         let (mut rest, mut number, mut direct) = (&waiting[..], 0, Vec::new());
@@ -247,7 +247,7 @@ impl Values {
             }
             let (is_open, is_placed) = (self.assembling.contains_key(&key), layout.address(&key.1).is_some());
             if part == chunk && layout.length >= WORTH_A_WRITE && !is_open && !is_placed {
-                let (start, size) = (layout.place(&key.1, &mut self.spool)?, values.datatype().size());
+                let (start, size) = (layout.place(&key.1, &mut self.queue)?, values.datatype().size());
                 let whole = Region::whole(chunk.extent());
                 let place = start..start + layout.length as u64;
                 direct.extend(whole.slabs(BATCH as usize / size).map(|slab| {
@@ -259,7 +259,7 @@ impl Values {
             if is_placed && !is_open {
                 // The chunk is about to be read back.
                 self.write_directly(direct)?;
-                self.spool.drain()?;
+                self.queue.drain()?;
             }
             let range = self.assemble(key, &chunk, part, &values)?;
             self.datasets[dataset].array.include(number, range);
@@ -270,7 +270,7 @@ impl Values {
     fn write_directly(&mut self, direct: &mut Vec<Direct<'_>>) -> Result<()> {
         let bytes = direct.iter().map(|part| part.values.packed_length()).sum();
         // The file takes one write at a time. Meanwhile the other threads gather and summarise.
-        let (file, turn) = (&self.spool.file, Mutex::new(()));
+        let (file, turn) = (&self.queue.file, Mutex::new(()));
         let summaries = map(&self.context, direct.len(), bytes, |_, position| {
             let Direct { address, values, .. } = &direct[position];
             values.with_packed(|bytes| {
@@ -311,7 +311,7 @@ impl Values {
             parts.push(part);
         }
         if assembly.cells >= chunk.volume() {
-            self.spool_chunk(&key, assembly)?;
+            self.queue_chunk(&key, assembly)?;
         } else {
             self.assembling.insert(key, assembly);
             self.limit_memory()?;
@@ -323,12 +323,12 @@ impl Values {
         let layout = self.datasets[*dataset].layout.as_ref();
         let mut bytes = Buffer::new(layout.map_or(0, |layout| layout.length))?;
         let address = layout.and_then(|layout| layout.address(origin));
-        address.map_or(Ok(()), |address| self.spool.file.read_at(address, &mut bytes))?;
+        address.map_or(Ok(()), |address| self.queue.file.read_at(address, &mut bytes))?;
         self.assembling_bytes += bytes.len();
         Ok(Assembly { bytes, parts: address.is_none().then(Vec::new), cells: 0, last_used: 0 })
     }
 
-    /// Spools the half of the assemblies that was used longest ago, if they take too much memory.
+    /// Queues the half of the assemblies that was used longest ago, if they take too much memory.
     fn limit_memory(&mut self) -> Result<()> {
         if self.assembling_bytes <= MAX_ASSEMBLING {
             return Ok(());
@@ -337,13 +337,13 @@ impl Values {
             self.assembling.iter().map(|(key, assembly)| (assembly.last_used, key.clone())).collect();
         ages.sort_unstable();
         for (_, key) in &ages[..ages.len() / 2] {
-            self.assembling.remove(key).map_or(Ok(()), |assembly| self.spool_chunk(key, assembly))?;
+            self.assembling.remove(key).map_or(Ok(()), |assembly| self.queue_chunk(key, assembly))?;
         }
         Ok(())
     }
 
     /// Marks the holes of a chunk, and sends it to the file.
-    fn spool_chunk(&mut self, (dataset, origin): &(DatasetId, Dims), mut assembly: Assembly) -> Result<()> {
+    fn queue_chunk(&mut self, (dataset, origin): &(DatasetId, Dims), mut assembly: Assembly) -> Result<()> {
         let Pending { array, layout: Some(layout), .. } = &mut self.datasets[*dataset] else { return Ok(()) };
         let (chunk, marker) = (layout.grid.chunk(origin), hole_marker(array.datatype));
         for hole in
@@ -353,11 +353,11 @@ impl Values {
             View::repeat(&marker, hole.extent()).place_into(place, chunk.extent());
         }
         self.assembling_bytes -= assembly.bytes.len();
-        let address = layout.place(origin, &mut self.spool)?;
+        let address = layout.place(origin, &mut self.queue)?;
         if self.context.checksums {
             self.checksums.insert(address, crc32fast::hash(&assembly.bytes));
         }
-        self.spool.push(address, assembly.bytes)
+        self.queue.push(address, assembly.bytes)
     }
 
     /// A contiguous dataset has space for every cell, so its untouched chunks are written too.
@@ -367,7 +367,7 @@ impl Values {
         let keys = origins.filter(|origin| layout.address(origin).is_none()).map(|origin| (dataset, origin));
         for key in keys.filter(|key| !self.assembling.contains_key(key)).collect::<Vec<_>>() {
             let assembly = self.begin_assembly(&key)?;
-            self.spool_chunk(&key, assembly)?;
+            self.queue_chunk(&key, assembly)?;
         }
         Ok(())
     }

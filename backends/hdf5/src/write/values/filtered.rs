@@ -128,7 +128,7 @@ impl Values {
         if !array.is_lossy() || side == old {
             return Ok(());
         }
-        let fitted = Layout::new(array, &Choice::Tiles(side.clone()), &mut self.spool)?;
+        let fitted = Layout::new(array, &Choice::Tiles(side.clone()), &mut self.queue)?;
         let keys = self.filtered.in_memory.keys().chain(self.filtered.in_scratch.keys());
         for key in keys.filter(|key| key.0 == dataset).cloned().collect::<Vec<_>>() {
             let was_in_memory = self.filtered.in_memory.contains_key(&key);
@@ -138,7 +138,7 @@ impl Values {
                 self.filtered.memory += footprint(&cut);
                 self.filtered.in_memory.insert(key, (progress, cut));
             } else {
-                self.filtered.put_aside(self.spool.file.path(), key, progress, &cut)?;
+                self.filtered.put_aside(self.queue.file.path(), key, progress, &cut)?;
             }
         }
         self.datasets[dataset].layout = Some(fitted);
@@ -172,13 +172,13 @@ impl Values {
         if let (Some(progress), Some(scratch)) =
             (self.filtered.in_scratch.remove(key), &self.filtered.scratch)
         {
-            scratch.read_exact_at(&mut bytes, progress.slot.unwrap_or(0)).at(self.spool.file.path())?;
+            scratch.read_exact_at(&mut bytes, progress.slot.unwrap_or(0)).at(self.queue.file.path())?;
             return Ok((progress, bytes));
         }
         let (mut progress, mut holes) = (Progress::default(), Vec::new());
         if let (Some(stored), Some(pipeline)) = (layout.filtered.remove(&key.1), &layout.pipeline) {
-            self.spool.drain()?;
-            let (file, length) = (&*self.spool.file, (stored.place.end - stored.place.start) as usize);
+            self.queue.drain()?;
+            let (file, length) = (&*self.queue.file, (stored.place.end - stored.place.start) as usize);
             Applied::new(&pipeline.filters, stored.skipped_filters)
                 .undo(&self.context, &Buffer::read(file, stored.place.start, length)?, &mut bytes)
                 .map_err(|error| error.at(file.path(), &array.path))?;
@@ -208,7 +208,7 @@ impl Values {
                 complete.push(key);
             } else {
                 let (progress, bytes) = self.take_chunk(&key, false)?;
-                self.filtered.put_aside(self.spool.file.path(), key, progress, &bytes)?;
+                self.filtered.put_aside(self.queue.file.path(), key, progress, &bytes)?;
             }
         }
         self.filter_chunks(complete)
@@ -249,7 +249,7 @@ impl Values {
             keys.push(key);
             jobs.push(Job { array, pipeline, chunk, progress, bytes });
         }
-        let (context, path) = (&self.context, self.spool.file.path());
+        let (context, path) = (&self.context, self.queue.file.path());
         let results = map(context, jobs.len(), cost, |_, position| {
             let job = &jobs[position];
             let (encoded, ranges) = job.run(context).map_err(|error| error.at(path, &job.array.path))?;
@@ -262,11 +262,11 @@ impl Values {
                 array.include(number, range);
             }
             let Encoded { bytes, skipped_filters, .. } = encoded;
-            let start = self.spool.reserve(bytes.len() as u64, 1)?;
+            let start = self.queue.reserve(bytes.len() as u64, 1)?;
             let place = start..start + bytes.len() as u64;
             layout.filtered.insert(origin.clone(), StoredChunk { origin, place, skipped_filters });
             self.checksums.extend(checksum.map(|checksum| (start, checksum)));
-            self.spool.push(start, bytes)?;
+            self.queue.push(start, bytes)?;
         }
         Ok(())
     }

@@ -50,22 +50,22 @@ impl Values {
         let (Choice::Rows(side) | Choice::Tiles(side)) = &choice;
         let (grid, datatype) = (Grid::new(side.clone()), array.datatype);
         let unfilled = unfilled_chunks(array, &grid);
-        pending.layout = Some(Layout::new(array, &choice, &mut self.spool)?);
+        pending.layout = Some(Layout::new(array, &choice, &mut self.queue)?);
 
         // These get the marker in every cell, before the ranks write theirs over it.
         for origin in unfilled {
             let key = (dataset, origin);
             let assembly = self.begin_assembly(&key)?;
-            self.spool_chunk(&key, assembly)?;
+            self.queue_chunk(&key, assembly)?;
         }
-        self.spool.drain()?;
+        self.queue.drain()?;
 
         let Some(layout) = &mut self.datasets[dataset].layout else { return Ok(None) };
         let wants_checksum = self.context.checksums;
         let mut destinations = vec![Vec::new(); pieces.len()];
         for (RemotePiece { region, .. }, destinations) in pieces.iter().zip(&mut destinations) {
             for (chunk, part) in parts(&grid, region) {
-                let address = layout.place(&chunk.offset().into(), &mut self.spool)?;
+                let address = layout.place(&chunk.offset().into(), &mut self.queue)?;
                 let position = address + (part.first_cell_in(&chunk) * datatype.size()) as u64;
                 self.shared.insert(address, address + layout.length as u64);
                 // An unfilled chunk has the checksum of markers, and this part will replace some.
@@ -74,7 +74,7 @@ impl Values {
                 }
                 destinations.push(Destination {
                     part: part.relative_to(region),
-                    file: self.spool.file.path().into(),
+                    file: self.queue.file.path().into(),
                     position,
                     wants_checksum,
                     outer: grid.side.clone(),

@@ -25,7 +25,7 @@ const MAX_AHEAD: u64 = 64 << 20;
 /// Gaps for alignment take at most one byte in this many.
 const BYTES_PER_GAP: u64 = 16;
 
-pub(super) struct Spool {
+pub(super) struct WriteQueue {
     pub(super) file: Arc<DataFile>,
     start: u64,
     end: u64,
@@ -52,7 +52,7 @@ impl Batch {
     }
 }
 
-impl Spool {
+impl WriteQueue {
     pub(super) fn new(file: Arc<DataFile>, start: u64, may_start_helper: bool) -> Self {
         let batch = Batch::default();
         Self { file, start, end: start, allocated: start, gaps: 0, batch, may_start_helper, helper: None }
@@ -127,7 +127,7 @@ impl Spool {
     }
 }
 
-impl Drop for Spool {
+impl Drop for WriteQueue {
     fn drop(&mut self) {
         // The commit is being discarded, and its space may be used again at once.
         let _ = self.join_helper();

@@ -40,6 +40,6 @@ fn over_mpi(options: &Options, work: impl FnOnce(&Options, bool) -> Result<()>) 
 #[cfg(not(feature = "mpi"))]
 fn over_mpi(_: &Options, _: impl FnOnce(&Options, bool) -> Result<()>) -> Result<()> {
     anyhow::bail!(
-        "this build cannot run on several ranks; build it with `cargo build --release --features mpi`"
+        "this build cannot run on several ranks; repeat `cargo install` or `cargo build` with `--features mpi`"
     )
 }

@@ -48,7 +48,7 @@ impl Backend for Hdf5 {
 fn missing(path: &Path) -> Error {
     Error::unsupported(
         path.display(),
-        "this build has no HDF5; run `apt install libhdf5-dev pkg-config` and `cargo build --release --features hdf5`, \
-         or use `--features hdf5-static` to build the library too",
+        "this build has no HDF5; run `apt install libhdf5-dev pkg-config`, and repeat `cargo install`, `cargo build` \
+         or `cargo add` with `--features hdf5`; or use `--features hdf5-static` to build the library too",
     )
 }

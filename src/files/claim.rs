@@ -199,7 +199,7 @@ impl Claim {
             let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             if let Some(stranger) = swap.old.iter().find(|old| !self.covers(&name(old))) {
                 let reason =
-                    format_args!("it would remove {}, which is no part of the series", stranger.display());
+                    format!("it would remove {}, which is no part of the series", stranger.display());
                 return Err(Error::damaged(&swap.path, "its hidden .swap record", reason));
             }
             let index =

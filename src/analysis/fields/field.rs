@@ -143,8 +143,7 @@ impl Field {
         let order: Vec<usize> =
             labels.into_iter().map(|label| self.find(label.as_ref())).collect::<Result<_>>()?;
         if order.len() != self.axes.len() || !(0..order.len()).all(|axis| order.contains(&axis)) {
-            let reason =
-                format_args!("an order must name each of its axes once: {}", self.labels().join(", "));
+            let reason = format!("an order must name each of its axes once: {}", self.labels().join(", "));
             return Err(Error::invalid_use(self.path(), reason));
         }
         let (axes, shown) = order.iter().map(|&axis| (self.axes[axis].clone(), self.shown[axis])).unzip();

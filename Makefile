@@ -27,6 +27,7 @@ lint: $(VENV)/installed $(CBINDGEN) system-packages
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets --features $(FEATURES) -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --package openpmd-c -- -D warnings # with no feature at all
 	$(GENERATE_HEADER) --verify || { echo "the C header was out of date, and is generated anew"; false; }
 	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 	$(BIN)/ruff check .

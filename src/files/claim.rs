@@ -1,7 +1,9 @@
 //! Keeping the writers of one series apart, and clearing up after those that died.
 //!
 //! While a series has writers, a hidden file lies beside it, in which they lock single bytes. That tells a live
-//! writer from a dead one, whose locks the system has released.
+//! writer from a dead one, whose locks the system has released. Where there are no locks, markers stand in for them.
+
+mod marker;
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
@@ -12,6 +14,7 @@ use std::path::{Path, PathBuf};
 use openpmd_core::disk::hidden_name;
 use openpmd_core::{Context, IoContext, RepairMode};
 
+use self::marker::Marker;
 use super::discover::file_names;
 use super::{Pattern, Swap, publish};
 use crate::{Error, Result};
@@ -39,6 +42,8 @@ pub(crate) struct Claim {
     file: Option<File>,
     /// Another user's lock file, open only to read, with locks that keep all other writers out.
     barrier: Option<File>,
+    /// Only where the file system has no locks.
+    marker: Option<Marker>,
     path: PathBuf,
     series: PathBuf,
     pattern: Option<Pattern>,
@@ -74,7 +79,15 @@ impl Claim {
         {
             return Err(claim.refusal());
         }
-        // Without locks, only the caller's word tells that nobody else is at work.
+        if alone == Answer::Unknown && claim.file.is_some() {
+            claim.marker = Marker::place(&claim.path, company, context)?;
+            if let Some(marker) = &claim.marker
+                && !marker.is_admitted(&claim.path, company)?
+            {
+                return Err(claim.refusal());
+            }
+        }
+        // Without locks, only the caller's word tells that nobody is at work on another machine.
         claim.recover(alone == Answer::Granted || company == Company::Nobody)?;
         claim.lock(GATE, Hold::Released);
         Ok(claim)
@@ -104,7 +117,7 @@ impl Claim {
                 continue;
             }
             claim.enter_gate()?;
-            if claim.lock(PRESENCE, Hold::Alone) == Answer::Refused {
+            if !claim.is_left_alone() {
                 return Err(claim.refusal());
             }
             if mode == RepairMode::Apply {
@@ -122,7 +135,23 @@ impl Claim {
     fn unlocked(series: &Path, context: &Context) -> Result<Self> {
         let pattern = Pattern::parse(series)?;
         let path = hidden_name(&pattern.as_ref().map_or(series.into(), Pattern::unpadded), ENDING);
-        Ok(Self { file: None, barrier: None, path, series: series.into(), pattern, context: context.clone() })
+        Ok(Self {
+            file: None,
+            barrier: None,
+            marker: None,
+            path,
+            series: series.into(),
+            pattern,
+            context: context.clone(),
+        })
+    }
+
+    /// Whether no other writer is known to be at work. Where there are locks, none can come afterwards.
+    fn is_left_alone(&self) -> bool {
+        match self.lock(PRESENCE, Hold::Alone) {
+            Answer::Unknown => !marker::is_any_alive(&self.path),
+            answer => answer == Answer::Granted,
+        }
     }
 
     fn refusal(&self) -> Error {
@@ -284,7 +313,8 @@ fn byte_of(index: u64) -> i64 {
 impl Drop for Claim {
     fn drop(&mut self) {
         self.lock(GATE, Hold::AloneWhenFree);
-        if self.file.is_some() && self.lock(PRESENCE, Hold::Alone) != Answer::Refused {
+        self.marker = None;
+        if self.file.is_some() && self.is_left_alone() {
             publish::discard(self.context.disk(), &self.path);
         }
         // Closing is not enough while a forked child holds the descriptor.

@@ -4,6 +4,7 @@
 //! - `together SERIES ENCODING SUBFILES INDEX...` creates a series on three ranks.
 //! - `restart SERIES ENCODING FIRST|replace RUN INDEX...` resumes a series, or replaces iterations, as that run.
 //! - `read SERIES` prints each object as JSON, by its path in a digest of `oracle.py`.
+//! - `survey` reads all of the series that each line of input names, and prints its sound iterations and its errors.
 //! - `histogram SERIES COLUMN...` prints the edges and sums of 70 weighted bins along each column of the species `e`.
 //! - `follow SERIES` waits for an iteration for each line of input, which gives the milliseconds, and prints what came.
 //! - `live SERIES ENCODING` writes the iteration that each line of input names, and answers when it is closed.
@@ -50,6 +51,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         ["restart", path, encoding, how, run, indices @ ..] => {
             restart(path, encoding, how, run.parse()?, indices)?
+        }
+        ["survey"] => {
+            for line in std::io::stdin().lines() {
+                println!("{}", survey(&line?));
+            }
         }
         ["follow", path] => follow(path)?,
         ["stepwise", path, first, end] => {
@@ -247,6 +253,21 @@ fn read(series: &Series) -> Result<Map<String, Value>> {
         }
     }
     Ok(nodes)
+}
+
+fn survey(path: &str) -> Value {
+    let series = match Options::new().threads(1).open(path) {
+        Ok(series) => series,
+        Err(error) => return json!({ "sound": [], "errors": [error.to_string()] }),
+    };
+    let mut errors: Vec<_> = series.skipped().iter().map(ToString::to_string).collect();
+    let mut sound = Vec::new();
+    for &index in series.indices() {
+        let faults = series.verify_iterations([index]).faults;
+        sound.extend(faults.is_empty().then_some(index));
+        errors.extend(faults.iter().map(ToString::to_string));
+    }
+    json!({ "sound": sound, "errors": errors })
 }
 
 fn visit(object: &Object, path: String, nodes: &mut Map<String, Value>) -> Result<()> {

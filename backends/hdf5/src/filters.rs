@@ -12,7 +12,7 @@ use crate::library::Filter;
 
 // The numbers under which the filters are registered.
 const DEFLATE: i32 = 1;
-const SHUFFLE: i32 = 2;
+pub(crate) const SHUFFLE: i32 = 2;
 pub(crate) const FLETCHER32: i32 = 3;
 const BZIP2: i32 = 307;
 const BLOSC: i32 = 32001;

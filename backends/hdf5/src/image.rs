@@ -9,15 +9,28 @@ use std::sync::{Arc, Mutex, OnceLock};
 use openpmd_core::engine::lock;
 use openpmd_core::{DataFile, Error, Result, Storage};
 
-use crate::library::Failure;
-use crate::structures::{Addressed, Superblock, Tail};
+use crate::guard::Guard;
+use crate::library::{Failure, Outcome};
+use crate::structures::{Format, RawFile, Tail};
+
+/// What the library takes the bytes for that it reads.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Superblock,
+    Header,
+    TreeNode,
+    Other,
+}
 
 pub(crate) struct Image {
     pub(crate) file: Arc<DataFile>,
     /// The bytes on disk that belong to the HDF5 file.
     pub(crate) length: u64,
-    /// The position of the superblock, once it is needed; none if that is beyond us.
-    base: OnceLock<Option<u64>>,
+    /// Read once it is needed.
+    format: OnceLock<Format>,
+    /// Whether the library's reads go past the guard.
+    is_guarded: bool,
+    guard: Mutex<Guard>,
     state: Mutex<State>,
 }
 
@@ -35,18 +48,33 @@ struct State {
     /// Where the library last meant to read or write a chunk.
     sighting: Option<Range<u64>>,
     /// The library learns only that a read failed.
-    failure: Option<Error>,
+    failure: Option<Failure>,
 }
 
 impl Image {
     pub(crate) fn new(file: Arc<DataFile>, length: u64) -> Arc<Self> {
-        Arc::new(Self { file, length, base: OnceLock::new(), state: Mutex::default() })
+        Self::with_guard(file, length, true)
     }
 
-    /// The bytes on disk, if we can read the file's structures ourselves.
-    pub(crate) fn addressed(&self) -> Option<Addressed<'_>> {
-        let find = || Some(Superblock::find(&*self.file, self.length).ok()??.base);
-        self.base.get_or_init(find).map(|base| Addressed { file: &*self.file, base })
+    /// A file that only we have written needs none: all that the library reads of it has checksums.
+    pub(crate) fn with_guard(file: Arc<DataFile>, length: u64, is_guarded: bool) -> Arc<Self> {
+        let (format, guard, state) = Default::default();
+        Arc::new(Self { file, length, format, is_guarded, guard, state })
+    }
+
+    /// The bytes on disk, for reading their structures ourselves.
+    pub(crate) fn raw(&self) -> Outcome<RawFile<'_>> {
+        let format = self.format.get().copied().map_or_else(|| Format::read(&*self.file, self.length), Ok)?;
+        Ok(RawFile { storage: &*self.file, length: self.length, format: *self.format.get_or_init(|| format) })
+    }
+
+    /// The string of variable length on disk that `reference` stands for.
+    pub(crate) fn string(&self, reference: &[u8]) -> Outcome<Vec<u8>> {
+        lock(&self.guard).string(self.raw()?, reference)
+    }
+
+    pub(crate) fn is_being_changed(&self) -> bool {
+        lock(&self.state).tail_start.is_some()
     }
 
     pub(crate) fn end(&self) -> u64 {
@@ -102,9 +130,32 @@ impl Image {
     }
 
     /// Whether it worked.
-    pub(crate) fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+    pub(crate) fn read(&self, purpose: Purpose, address: u64, buffer: &mut [u8]) -> bool {
         let mut state = lock(&self.state);
-        self.read_through(&state, address, buffer).map_err(|error| state.failure = Some(error)).is_ok()
+        let read = self.read_through(&state, address, buffer).map_err(Failure::from);
+        let checked = read.and_then(|()| self.check(purpose, address, buffer, state.end));
+        checked.map_err(|failure| state.failure = Some(failure)).is_ok()
+    }
+
+    /// Fails if the library must not get `bytes`, which lie at `position`.
+    fn check(&self, purpose: Purpose, position: u64, bytes: &[u8], end: u64) -> Outcome<()> {
+        // What lies beyond the bytes on disk is the library's own work.
+        if !self.is_guarded || position >= self.length {
+            return Ok(());
+        }
+        let address = |file: RawFile<'_>, position: u64| position.saturating_sub(file.format.base);
+        match purpose {
+            Purpose::Superblock if bytes.starts_with(&crate::SIGNATURE) => self.raw().map(drop),
+            Purpose::Header => {
+                let file = self.raw()?;
+                lock(&self.guard).check_header(file, address(file, position), bytes, address(file, end))
+            }
+            Purpose::TreeNode => {
+                let file = self.raw()?;
+                lock(&self.guard).check_node(file, address(file, position))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn read_through(&self, state: &State, address: u64, buffer: &mut [u8]) -> Result<()> {
@@ -164,7 +215,8 @@ impl Image {
 
     /// The cause of a failure of the library at `object`.
     pub(crate) fn explain(&self, object: &str, failure: Failure) -> Error {
-        lock(&self.state).failure.take().unwrap_or_else(|| match failure {
+        let first = lock(&self.state).failure.take();
+        match first.unwrap_or(failure) {
             Failure::Library(reason) if reason.contains("bad version number") => {
                 let hint = "if a newer HDF5 wrote it, build with `--features hdf5-static`";
                 Error::damaged(self.file.path(), object, format_args!("{reason}; {hint}"))
@@ -175,6 +227,7 @@ impl Image {
             }
             Failure::Library(reason) => Error::damaged(self.file.path(), object, reason),
             Failure::Unsupported(reason) => Error::unsupported(object, reason),
-        })
+            Failure::Storage(error) => *error,
+        }
     }
 }

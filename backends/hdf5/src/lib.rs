@@ -3,11 +3,13 @@
 //! The HDF5 library handles metadata only, and reaches the file through a driver of ours (`library`, `image`).
 //! Values move by file address, on all cores and outside the library's lock. When writing, they go out first,
 //! and the library is told at the commit where they lie. The groups above the iterations are encoded here
-//! (`structures`), so that one write makes a commit visible. `docs/hdf5.md` describes what is stored.
+//! (`structures`), so that one write makes a commit visible. What has no checksum is checked before the library
+//! decodes it (`guard`). `docs/hdf5.md` describes what is stored.
 
 mod digest;
 mod filters;
 mod grid;
+mod guard;
 mod image;
 mod ledger;
 mod library;

@@ -11,6 +11,7 @@ mod file;
 mod filter;
 mod object;
 mod space;
+mod strings;
 mod types;
 
 use std::cell::Cell;
@@ -20,18 +21,26 @@ use std::ptr;
 use hdf5_sys::h5::{H5dont_atexit, H5open, herr_t};
 use hdf5_sys::h5e::{H5E_DEFAULT, H5E_direction_t, H5E_error2_t, H5Eset_auto2, H5Ewalk2};
 use hdf5_sys::h5i::{H5Idec_ref, hid_t};
+use openpmd_core::Error;
 
 pub(crate) use self::dataset::{Description, Layout, NewLayout, StoredChunk};
 pub(crate) use self::file::{File, MAX_COMPACT};
 pub(crate) use self::filter::Filter;
 pub(crate) use self::object::Object;
-pub(crate) use self::types::is_valid_type;
 
 pub(crate) enum Failure {
-    /// In the library's words.
+    /// Damage, in the library's words or ours.
     Library(String),
     /// Valid HDF5 that we cannot read.
     Unsupported(String),
+    /// The system could not read the file.
+    Storage(Box<Error>),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Storage(error.into())
+    }
 }
 
 impl From<&str> for Failure {

@@ -12,9 +12,8 @@ use openpmd_core::{Attributes, Context, Dataset, Error, MAX_DEPTH, Node, Reader,
 
 use self::source::{Open, Source};
 use crate::digest;
-use crate::library::{Failure, Object, Outcome};
+use crate::library::{Object, Outcome};
 use crate::snapshot::Snapshot;
-use crate::structures::has_valid_attributes;
 
 pub(crate) struct Hdf5Reader {
     root: Arc<Hdf5Node>,
@@ -79,12 +78,7 @@ impl Hdf5Node {
     ) -> Outcome<Self> {
         let mut lineage = Vec::new();
         if open.trusted_from != Some(0) {
-            let (image, address) = (object.image()?, object.address()?);
-            let are_valid = image.addressed().map_or(Ok(true), |file| has_valid_attributes(file, address));
-            if !are_valid.map_err(|error| Failure::Library(error.to_string()))? {
-                return Err("an attribute is malformed".into());
-            }
-            let identity = (image.file.path().into(), address);
+            let identity = (object.image()?.file.path().into(), object.address()?);
             if ancestors.contains(&identity) {
                 return Err("it is a link to a group that it lies in".into());
             }

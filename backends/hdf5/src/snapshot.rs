@@ -62,7 +62,8 @@ impl Snapshot {
 
     /// The file in this state.
     pub(crate) fn image(&self, file: &Arc<DataFile>) -> Arc<Image> {
-        let image = Image::new(file.clone(), self.length);
+        let is_all_ours = self.seal.is_some_and(|seal| seal.trusted_from == 0);
+        let image = Image::with_guard(file.clone(), self.length, !is_all_ours);
         self.superblock.iter().for_each(|superblock| image.write(superblock.base, superblock.bytes()));
         image
     }

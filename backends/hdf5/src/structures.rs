@@ -1,12 +1,13 @@
-//! The few structures of the HDF5 format that we handle ourselves, chiefly those above the iterations.
+//! The structures of the HDF5 format that we handle ourselves.
 //!
-//! The library would change them in place, with many writes. We write new ones, and switch to them with one.
-//! Addresses here count from the superblock, and they and all lengths have 8 bytes.
+//! The library would change those above the iterations in place, with many writes. We write new ones, and switch to
+//! them with one. Their addresses and lengths have 8 bytes. Others we only read (`parse`). All addresses here count
+//! from the superblock.
 
 mod header;
 mod index;
 mod lookup3;
-mod old_header;
+mod parse;
 mod superblock;
 
 use openpmd_core::{Error, Result, Storage};
@@ -14,7 +15,7 @@ use openpmd_core::{Error, Result, Storage};
 pub(crate) use self::header::{Link, Target, attribute_messages, push_body, push_group};
 pub(crate) use self::index::{Index, IndexPlace};
 use self::lookup3::lookup3;
-pub(crate) use self::old_header::has_valid_attributes;
+pub(crate) use self::parse::{Collection, Format, Header, RawFile};
 pub(crate) use self::superblock::Superblock;
 
 const UNDEFINED: u64 = u64::MAX;

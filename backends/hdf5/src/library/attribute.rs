@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
 use bytemuck::Zeroable;
-use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, H5free_memory, herr_t};
+use hdf5_sys::h5::{H5_index_t, H5_iter_order_t, herr_t};
 use hdf5_sys::h5a::{H5Acreate2, H5Aget_space, H5Aget_type, H5Aiterate2, H5Aopen, H5Aread, H5Awrite};
 #[cfg(not(hdf5_1_12))]
 use hdf5_sys::h5d::H5Dvlen_reclaim as reclaim;
@@ -21,7 +21,7 @@ use openpmd_core::{Attribute, Attributes, Dims, Scalar, Values, volume};
 
 use super::space::Space;
 use super::types::{Reading, native};
-use super::{Id, Object, Outcome, c_string, check, locked};
+use super::{Id, Object, Outcome, c_string, check, locked, strings};
 
 impl Object {
     /// The attributes that hold numbers or text. `path` is for the warning about others.
@@ -30,7 +30,7 @@ impl Object {
         // SAFETY: the names are C strings.
         locked(|| unsafe {
             for name in self.attribute_names()? {
-                if let Some(value) = read(&Id::new(H5Aopen(self.0.0, name.as_ptr(), H5P_DEFAULT))?)? {
+                if let Some(value) = read(self, &Id::new(H5Aopen(self.0.0, name.as_ptr(), H5P_DEFAULT))?)? {
                     attributes.insert(name.to_string_lossy().into_owned().into(), value);
                 } else {
                     tracing::warn!(
@@ -45,19 +45,11 @@ impl Object {
     /// Adds an attribute that the object does not have.
     pub(crate) fn add_attribute(&self, name: &str, value: &Attribute) -> Outcome<()> {
         let name = c_string(name)?;
-        // SAFETY: the name is a C string, and each caller below passes `count` elements of the type.
-        let write = |datatype: &Id, count: usize, bytes: &[u8]| unsafe {
+        let write = |datatype: &Id, count: usize, bytes: &[u8]| {
             let is_list = matches!(value, Attribute::Array(_) | Attribute::Texts(_));
             let space = Space::new(&[count][..is_list.into()], false)?;
-            let id = Id::new(H5Acreate2(
-                self.0.0,
-                name.as_ptr(),
-                datatype.0,
-                space.0.0,
-                H5P_DEFAULT,
-                H5P_DEFAULT,
-            ))?;
-            check(H5Awrite(id.0, datatype.0, bytes.as_ptr().cast())).map(drop)
+            // SAFETY: each caller below passes `count` elements of the type.
+            unsafe { self.write_attribute(&name, datatype, &space, bytes.as_ptr().cast()) }
         };
         locked(|| {
             if let Some((datatype, bytes)) = value.raw() {
@@ -83,7 +75,35 @@ impl Object {
             let (stored, space) = (Id::new(H5Aget_type(old.0))?, Space(Id::new(H5Aget_space(old.0))?));
             // The stored type may be a named one, which belongs to the other file.
             let datatype = Id::new(H5Tcopy(stored.0))?;
-            let new = Id::new(H5Acreate2(
+            let count = space.shape()?.map_or(0, |shape| volume(&shape).unwrap_or(usize::MAX));
+            if check(H5Tis_variable_str(stored.0))? > 0 {
+                let texts = strings::read(&*source.image()?, &old, &stored, count)?;
+                let pointers: Vec<_> = texts.iter().map(|text| text.as_ptr()).collect();
+                return self.write_attribute(name, &datatype, &space, pointers.as_ptr().cast());
+            }
+            let mut cells: Vec<u64> = room(count, H5Tget_size(datatype.0).div_ceil(8))?;
+            check(H5Aread(old.0, datatype.0, cells.as_mut_ptr().cast()))?;
+            let written = self.write_attribute(name, &datatype, &space, cells.as_ptr().cast());
+            reclaim(datatype.0, space.0.0, H5P_DEFAULT, cells.as_mut_ptr().cast());
+            written
+        };
+        locked(|| {
+            source.attribute_names()?.iter().filter(|name| wanted(&name.to_string_lossy())).try_for_each(copy)
+        })
+    }
+
+    /// # Safety
+    /// `cells` points to an element of `datatype` for each cell of `space`.
+    unsafe fn write_attribute(
+        &self,
+        name: &CStr,
+        datatype: &Id,
+        space: &Space,
+        cells: *const c_void,
+    ) -> Outcome<()> {
+        // SAFETY: the name is a C string, and the caller vouches for the cells.
+        locked(|| unsafe {
+            let id = Id::new(H5Acreate2(
                 self.0.0,
                 name.as_ptr(),
                 datatype.0,
@@ -91,15 +111,7 @@ impl Object {
                 H5P_DEFAULT,
                 H5P_DEFAULT,
             ))?;
-            let count = space.shape()?.map_or(0, |shape| volume(&shape).unwrap_or(usize::MAX));
-            let mut cells: Vec<u64> = room(count, H5Tget_size(datatype.0).div_ceil(8))?;
-            check(H5Aread(old.0, datatype.0, cells.as_mut_ptr().cast()))?;
-            let written = check(H5Awrite(new.0, datatype.0, cells.as_ptr().cast()));
-            reclaim(datatype.0, space.0.0, H5P_DEFAULT, cells.as_mut_ptr().cast());
-            written.map(drop)
-        };
-        locked(|| {
-            source.attribute_names()?.iter().filter(|name| wanted(&name.to_string_lossy())).try_for_each(copy)
+            check(H5Awrite(id.0, datatype.0, cells)).map(drop)
         })
     }
 
@@ -140,12 +152,12 @@ fn string_type(width: usize) -> Outcome<Id> {
     }
 }
 
-fn room<T: Zeroable>(count: usize, width: usize) -> Outcome<Vec<T>> {
+pub(super) fn room<T: Zeroable>(count: usize, width: usize) -> Outcome<Vec<T>> {
     count.checked_mul(width).and_then(zeroed).ok_or_else(|| "an attribute is too large".into())
 }
 
 /// Arrays of several axes become lists.
-fn read(attribute: &Id) -> Outcome<Option<Attribute>> {
+fn read(owner: &Object, attribute: &Id) -> Outcome<Option<Attribute>> {
     // SAFETY: the buffer has room for all cells in the type that is asked for.
     unsafe {
         let stored = Id::new(H5Aget_type(attribute.0))?;
@@ -153,7 +165,7 @@ fn read(attribute: &Id) -> Outcome<Option<Attribute>> {
         let is_scalar = shape.as_ref().is_some_and(Dims::is_empty);
         let count = shape.map_or(0, |shape| volume(&shape).unwrap_or(usize::MAX));
         if H5Tget_class(stored.0) == H5T_class_t::H5T_STRING {
-            let mut texts = read_texts(attribute, &stored, count)?;
+            let mut texts = read_texts(owner, attribute, &stored, count)?;
             return Ok(Some(texts.pop_if(|_| is_scalar).map_or(Attribute::Texts(texts), Attribute::Text)));
         }
         let Some(reading) = Reading::of(&stored)? else { return Ok(None) };
@@ -167,20 +179,12 @@ fn read(attribute: &Id) -> Outcome<Option<Attribute>> {
     }
 }
 
-fn read_texts(attribute: &Id, stored: &Id, count: usize) -> Outcome<Vec<String>> {
-    // SAFETY: each buffer has room for all cells. A string of variable length is null, or a C string that is
-    // ours to free.
+fn read_texts(owner: &Object, attribute: &Id, stored: &Id, count: usize) -> Outcome<Vec<String>> {
+    // SAFETY: the buffer has room for all cells.
     unsafe {
         if check(H5Tis_variable_str(stored.0))? > 0 {
-            let mut pointers: Vec<*mut c_char> = room(count, 1)?;
-            check(H5Aread(attribute.0, stored.0, pointers.as_mut_ptr().cast()))?;
-            let take = |pointer: *mut c_char| {
-                let text =
-                    if pointer.is_null() { c"" } else { CStr::from_ptr(pointer) }.to_string_lossy().into();
-                H5free_memory(pointer.cast());
-                text
-            };
-            return Ok(pointers.into_iter().map(take).collect());
+            let texts = strings::read(&*owner.image()?, attribute, stored, count)?;
+            return Ok(texts.iter().map(|text| text.to_string_lossy().into()).collect());
         }
         let width = H5Tget_size(stored.0).max(1);
         let padding: &[char] =

@@ -15,9 +15,11 @@ use openpmd_core::engine::lock;
 use openpmd_core::{Context, DataFile};
 
 use super::{Id, Outcome, locked};
-use crate::image::Image;
+use crate::image::{Image, Purpose};
 
 const METADATA: c_int = H5F_mem_t::H5FD_MEM_SUPER as c_int;
+const TREE_NODE: c_int = H5F_mem_t::H5FD_MEM_BTREE as c_int;
+const HEADER: c_int = H5F_mem_t::H5FD_MEM_OHDR as c_int;
 const VALUES: c_int = H5F_mem_t::H5FD_MEM_DRAW as c_int;
 
 /// `H5FD_class_t`, which the bindings do not have right. The arrays are callbacks and sizes that stay null.
@@ -146,7 +148,7 @@ extern "C" fn get_image(handle: &Handle, _: hid_t, image: &mut *const Arc<Image>
 
 unsafe extern "C" fn read(
     handle: &Handle,
-    _: c_int,
+    kind: c_int,
     _: hid_t,
     at: haddr_t,
     length: usize,
@@ -161,7 +163,13 @@ unsafe extern "C" fn read(
         to.cast::<u8>().write_bytes(0, length);
         slice::from_raw_parts_mut(to.cast(), length)
     };
-    if handle.image.read(at, buffer) { 0 } else { -1 }
+    let purpose = match kind {
+        METADATA => Purpose::Superblock,
+        HEADER => Purpose::Header,
+        TREE_NODE => Purpose::TreeNode,
+        _ => Purpose::Other,
+    };
+    if handle.image.read(purpose, at, buffer) { 0 } else { -1 }
 }
 
 unsafe extern "C" fn write(

@@ -198,48 +198,6 @@ fn has_sound_bits(stored: &Id, class: H5T_class_t, size: usize) -> bool {
     }
 }
 
-/// Whether the library can decode a stored type, without reading beyond it.
-#[cfg(not(hdf5_2))]
-pub(crate) fn is_valid_type(message: &[u8]) -> bool {
-    use std::collections::BTreeSet;
-    use std::sync::Mutex;
-
-    use hdf5_sys::h5t::{H5Tdecode, H5Tencode};
-
-    /// A file has few types, and uses each many times.
-    static KNOWN: Mutex<BTreeSet<Vec<u8>>> = Mutex::new(BTreeSet::new());
-    const MAX_KNOWN: usize = 256;
-    /// What an encoded type begins with.
-    const PREFIX: [u8; 2] = [3, 0];
-    /// More than the names and values of the largest enum take.
-    const OVERRUN: usize = 2 << 20;
-
-    locked(|| {
-        let mut known = openpmd_core::engine::lock(&KNOWN);
-        if known.contains(message) {
-            return true;
-        }
-        let (mut encoded, mut length) = (vec![0; message.len() + OVERRUN], 0);
-        encoded[..PREFIX.len()].copy_from_slice(&PREFIX);
-        encoded[PREFIX.len()..][..message.len()].copy_from_slice(message);
-        // SAFETY: the library takes no length, but stops at the zeros that follow. Without a buffer, it only measures.
-        let is_valid = unsafe {
-            Id::new(H5Tdecode(encoded.as_ptr().cast()))
-                .is_ok_and(|id| H5Tencode(id.0, std::ptr::null_mut(), &raw mut length) >= 0)
-        } && length <= PREFIX.len() + message.len();
-        if is_valid && known.len() < MAX_KNOWN {
-            known.insert(message.into());
-        }
-        is_valid
-    })
-}
-
-/// This version checks lengths as it decodes.
-#[cfg(hdf5_2)]
-pub(crate) fn is_valid_type(_: &[u8]) -> bool {
-    true
-}
-
 fn names_parts(names: &[CString; 2]) -> bool {
     let spelt = names.each_ref().map(|name| name.to_string_lossy().to_lowercase());
     [["r", "i"], ["re", "im"], ["real", "imag"]].iter().any(|known| spelt == *known)

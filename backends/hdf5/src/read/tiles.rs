@@ -12,6 +12,7 @@ use crate::grid::Grid;
 use crate::image::Image;
 use crate::ledger::{Ledger, index_checksum};
 use crate::library::{Description, Filter, Layout, Object, Outcome, StoredChunk};
+use crate::structures::Header;
 
 /// The library reads this many bytes of an unchunked dataset at a time, or more if that makes too many blocks.
 const SLAB: usize = 1 << 20;
@@ -117,7 +118,8 @@ fn slabs(
 
 /// `expected` are boxes that probably meet all chunks.
 ///
-/// In C order. HDF5 1.10 cannot list chunks in linear time, so they are looked up where that is cheaper.
+/// In C order. The indexes of HDF5 1.10 and later are left to the library. That version cannot list chunks in linear
+/// time, so they are looked up where that is cheaper.
 fn stored_chunks(
     image: &Image,
     object: &Object,
@@ -125,6 +127,13 @@ fn stored_chunks(
     whole: &Region,
     expected: &[Chunk],
 ) -> Outcome<Vec<StoredChunk>> {
+    let file = image.raw()?;
+    if let Some(mut chunks) = Header::read(file, object.address()?, &[])?.stored_chunks(file)? {
+        for chunk in &mut chunks {
+            chunk.origin.resize(whole.rank(), 0);
+        }
+        return Ok(chunks);
+    }
     let count = object.chunk_count()?;
     let look_up = |origins: &mut dyn Iterator<Item = Dims>| {
         let found: Vec<_> =

@@ -9,11 +9,11 @@ use super::{IndexPlace, Tail, UNDEFINED, number};
 use crate::library::MAX_COMPACT;
 
 // The kinds of messages.
-const LINK_INFO: u8 = 0x02;
-const LINK: u8 = 0x06;
+pub(super) const LINK_INFO: u8 = 0x02;
+pub(super) const LINK: u8 = 0x06;
 const GROUP_INFO: u8 = 0x0a;
 pub(super) const ATTRIBUTE: u8 = 0x0c;
-const COMMENT: u8 = 0x0d;
+pub(super) const COMMENT: u8 = 0x0d;
 pub(super) const CONTINUATION: u8 = 0x10;
 const ATTRIBUTE_INFO: u8 = 0x15;
 

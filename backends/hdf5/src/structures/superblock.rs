@@ -50,10 +50,15 @@ impl Superblock {
 
     /// None if it is missing or damaged, or if addresses or lengths do not have 8 bytes.
     pub(crate) fn find(file: &dyn Storage, length: u64) -> Result<Option<Self>> {
+        Ok(Self::locate(file, length)?.and_then(|(base, bytes)| Self::parse(base, &bytes)))
+    }
+
+    /// The position of the signature, and the bytes from there on.
+    pub(super) fn locate(file: &dyn Storage, length: u64) -> Result<Option<(u64, Vec<u8>)>> {
         for base in Self::positions(length) {
             let bytes = file.read_vec(base, MAX_LENGTH.min(length - base))?;
             if bytes.starts_with(&SIGNATURE) {
-                return Ok(Self::parse(base, &bytes));
+                return Ok(Some((base, bytes)));
             } else if bytes.starts_with(&crate::UNFINISHED) {
                 break;
             }

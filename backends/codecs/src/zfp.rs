@@ -1,12 +1,11 @@
 //! ZFP, as a bare bit stream for one packed array of one to four axes.
 
 pub mod axes;
-mod coarse;
 mod fidelity;
 mod header;
+mod volume;
 
 use bytemuck::Pod;
-use ndarray::ArrayViewMut3;
 use openpmd_core::engine::{Buffer, ViewMut};
 use openpmd_core::{Datatype, ValueRange, ZfpMode, volume};
 use zfp_rs::{
@@ -112,23 +111,34 @@ impl Zfp {
     /// The last word of the stream may be partial.
     pub fn decompress(&self, stored: &[u8], values: &mut [u8]) -> Result<usize> {
         self.check_length(values)?;
-        self.with_words(stored, |words| match coarse::shape(self) {
-            Some(shape) => coarse::decode(
-                self,
-                words,
-                ArrayViewMut3::from_shape(shape, bytemuck::cast_slice_mut(values)).ok()?,
-            ),
-            None => with_scalar!(self.field.scalar_type, decode(self, words, values)),
-        })
+        if let Some(shape) = volume::shape(self)
+            && let Some(words) =
+                self.decompress_in_place(stored, &mut ViewMut::from_bytes(values, self.datatype(), &shape))?
+        {
+            return Ok(words);
+        }
+        self.with_words(stored, |words| with_scalar!(self.field.scalar_type, decode(self, words, values)))
     }
 
-    /// The same for a box of a larger array. None, with nothing done, unless it is a volume of doubles in the
+    /// The same for a box of a larger array. None, with nothing done, unless it is a volume of floats in the
     /// stream's shape, and the mode is accuracy or precision.
     pub fn decompress_in_place(&self, stored: &[u8], values: &mut ViewMut<'_>) -> Result<Option<usize>> {
+        match self.field.scalar_type {
+            ZfpScalarType::F32 => self.decompress_volume::<f32>(stored, values),
+            ZfpScalarType::F64 => self.decompress_volume::<f64>(stored, values),
+            ZfpScalarType::I32 | ZfpScalarType::I64 => Ok(None),
+        }
+    }
+
+    fn decompress_volume<T: volume::Float>(
+        &self,
+        stored: &[u8],
+        values: &mut ViewMut<'_>,
+    ) -> Result<Option<usize>> {
         let values = values
-            .as_volume()
-            .filter(|values| coarse::shape(self).is_some_and(|shape| values.shape() == shape));
-        values.map(|values| self.with_words(stored, |words| coarse::decode(self, words, values))).transpose()
+            .as_volume::<T>()
+            .filter(|values| volume::shape(self).is_some_and(|shape| values.shape() == shape));
+        values.map(|values| self.with_words(stored, |words| volume::decode(self, words, values))).transpose()
     }
 
     /// `decode` gives the number of bytes that it has used.

@@ -7,7 +7,7 @@ use openpmd_codecs::blosc::{self, Blosc};
 use openpmd_codecs::zfp::Zfp;
 use openpmd_codecs::{Result, bzip2, deflate, shuffle, zstd};
 use openpmd_core::{BloscCompressor, Context, Datatype, Element, Shuffle, ZfpMode};
-use zfp_rs::{ZfpBitStream, ZfpConfig, ZfpField, ZfpFieldMut};
+use zfp_rs::{ZfpBitStream, ZfpConfig, ZfpField, ZfpFieldMut, ZfpScalar};
 
 /// Noise, runs, and repeats from near and far.
 fn bytes(rng: &mut Rng, length: usize) -> Vec<u8> {
@@ -157,18 +157,21 @@ fn lossy_zfp_keeps_its_accuracy_and_its_range() {
     check_lossy::<f64>(|value| value, 980, 53);
 }
 
-#[test]
-fn volumes_of_doubles_decode_to_the_same_bits_as_with_the_library_alone() {
+fn check_volumes<T: Element + ZfpScalar + Pod + Into<f64>>(narrow: fn(f64) -> T, max_exponent: i32) {
     let mut rng = Rng::with_seed(6);
     for case in 0..1500 {
         let [depth, height, width] = [(); 3].map(|()| rng.usize(2..10));
-        let exponent = [rng.i32(-20..20), rng.i32(-1000..-940), rng.i32(990..1020)][case % 3];
-        let mut values: Vec<f64> = (0..depth * height * width)
+        let exponents = [-20..20, 20 - max_exponent..80 - max_exponent, max_exponent - 34..max_exponent - 4];
+        let exponent = rng.i32(exponents[case % 3].clone());
+        // A smooth field leaves the later coefficients at zero.
+        let roughness = 0.5f64.powi(rng.i32(0..2) * rng.i32(0..30));
+        let mut values: Vec<T> = (0..depth * height * width)
             .map(|cell| {
-                f64::from(u8::from(cell / 90 != 1)) * (rng.f64() - 0.4) * 2f64.powi(exponent - rng.i32(0..4))
+                let value = 0.1 * (cell % width) as f64 + roughness * rng.f64() - 0.4;
+                narrow(f64::from(u8::from(cell / 90 != 1)) * value * 2f64.powi(exponent))
             })
             .collect();
-        let (tolerance, bits) = (2f64.powi(exponent) * 0.5f64.powi(rng.i32(-10..24)), rng.u32(1..34));
+        let (tolerance, bits) = (2f64.powi(exponent) * 0.5f64.powi(rng.i32(-10..28)), rng.u32(1..36));
         let (mode, config) = if rng.bool() {
             (ZfpMode::Accuracy(tolerance), ZfpConfig::fixed_accuracy(tolerance))
         } else {
@@ -183,11 +186,11 @@ fn volumes_of_doubles_decode_to_the_same_bits_as_with_the_library_alone() {
             .decompress(&config, &mut ZfpFieldMut::new(&mut values, [width, height, depth]).unwrap())
             .unwrap();
 
-        let zfp = Zfp::new(mode, Datatype::F64, &[depth, height, width]).unwrap();
-        let mut decoded = vec![f64::NAN; values.len()];
+        let zfp = Zfp::new(mode, T::DATATYPE, &[depth, height, width]).unwrap();
+        let mut decoded = vec![narrow(f64::NAN); values.len()];
         assert_eq!(8 * zfp.decompress(&stored, cast_slice_mut(&mut decoded)).unwrap(), length);
-        assert!(cast_slice::<f64, u64>(&decoded) == cast_slice::<f64, u64>(&values), "case {case}, {mode:?}");
-        let mut larger = Array3::from_elem([depth, height + 1, width + 3], f64::NAN);
+        assert!(cast_slice::<T, u8>(&decoded) == cast_slice::<T, u8>(&values), "case {case}, {mode:?}");
+        let mut larger = Array3::from_elem([depth, height + 1, width + 3], narrow(f64::NAN));
         let words = zfp
             .decompress_in_place(&stored, &mut larger.slice_mut(s![.., 1.., 2..width + 2]).into())
             .unwrap();
@@ -196,13 +199,21 @@ fn volumes_of_doubles_decode_to_the_same_bits_as_with_the_library_alone() {
                 larger
                     .slice(s![.., 1.., 2..width + 2])
                     .iter()
-                    .map(|v| v.to_bits())
-                    .eq(values.iter().map(|v| v.to_bits()))
+                    .map(|v| (*v).into().to_bits())
+                    .eq(values.iter().map(|v| (*v).into().to_bits()))
             );
-            assert!(larger.iter().filter(|value| value.is_nan()).count() >= larger.len() - values.len());
+            assert!(
+                larger.iter().filter(|&&value| value.into().is_nan()).count() >= larger.len() - values.len()
+            );
         }
         assert!(zfp.decompress(&stored[..length - 8], cast_slice_mut(&mut decoded)).is_err());
     }
+}
+
+#[test]
+fn volumes_decode_to_the_same_bits_as_with_the_library_alone() {
+    check_volumes::<f32>(|value| value as f32, 128);
+    check_volumes::<f64>(|value| value, 1024);
 }
 
 #[test]

@@ -194,6 +194,17 @@ impl Dataset {
         })
     }
 
+    /// Whether the blocks, and the written boxes too, are whole rows that each begin where the last ended, up to the
+    /// end of the shape. That is usual for particles, and tells quickly that nothing is missing or hidden.
+    pub fn is_written_in_sequence(&self) -> bool {
+        let Some((&rows, row)) = self.shape.split_first() else { return false };
+        let follow = |end, Chunk { region, .. }: &Chunk| {
+            (region.offset()[0] == end && region.extent()[1..] == *row).then(|| region.range(0).end)
+        };
+        self.blocks.iter().map(|block| &block.chunk).try_fold(0, follow) == Some(rows)
+            && self.written.as_ref().is_none_or(|written| written.iter().try_fold(0, follow) == Some(rows))
+    }
+
     /// The parts of `region` that are holes whether or not a tile lies under them.
     pub(crate) fn unwritten_in(&self, region: &Region) -> Vec<Region> {
         let Some(written) = &self.written else { return Vec::new() };

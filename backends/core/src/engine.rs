@@ -25,7 +25,7 @@ pub use mapping::Mapping;
 pub use memory::{Buffer, zeroed, zeroed_array};
 pub use parallel::{for_each, in_order, map};
 pub use partition::{overlap, partition, uncovered};
-pub use read::{Plan, check_block, fill, verify};
+pub use read::{Plan, check_block, check_parts, fill, verify};
 pub use spool::Spool;
 pub use summary::{Summary, checksum_share};
 pub use view::{View, ViewMut};

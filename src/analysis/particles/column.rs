@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
-use ndarray::Array1;
-use openpmd_core::engine;
+use ndarray::{Array1, ArrayViewMut1};
+use openpmd_core::engine::{self, ViewMut};
 
 use super::filter::as_id;
 use super::mask::Mask;
@@ -88,7 +88,7 @@ impl Particles {
         let copy = |column: &Column| {
             let mut part = Column::zeroed(&column.name, column.datatype, rows.len())?;
             let bytes = &column.as_bytes()[rows.start * column.datatype.size()..];
-            part.slots(&[rows.len()])[0](bytes, &Mask::Full(rows.len()));
+            part.slots(&[rows.len()])[0].gather(bytes, &Mask::Full(rows.len()));
             Ok(part)
         };
         Ok(Self { columns: self.columns.iter().map(copy).collect::<Result<_>>()?, rows: rows.len() })
@@ -102,8 +102,25 @@ pub struct Column {
     values: Box<dyn Cells>,
 }
 
-/// Fills a part of a column with those of some packed values that a mask picks.
-pub(super) type Slot<'a> = Box<dyn FnMut(&[u8], &Mask) + Send + 'a>;
+/// A part of a column, for one thread to fill.
+pub(super) type Slot<'a> = Box<dyn Fill + Send + 'a>;
+
+pub(super) trait Fill {
+    /// Takes those of some packed values that a mask picks.
+    fn gather(&mut self, bytes: &[u8], mask: &Mask);
+    /// None for bools, since not every byte is one.
+    fn bytes_mut(&mut self) -> Option<&mut [u8]>;
+}
+
+impl<T: Element> Fill for &mut [T] {
+    fn gather(&mut self, bytes: &[u8], mask: &Mask) {
+        mask.gather(bytes, self);
+    }
+
+    fn bytes_mut(&mut self) -> Option<&mut [u8]> {
+        ViewMut::from(ArrayViewMut1::from(&mut **self)).into_packed()
+    }
+}
 
 /// A packed array of any element type.
 trait Cells: Any + Send + Sync {
@@ -122,7 +139,7 @@ impl<T: Element> Cells for Array1<T> {
         for &length in lengths {
             let part;
             (part, rest) = rest.split_at_mut(length);
-            slots.push(Box::new(move |bytes, mask| mask.gather(bytes, part)));
+            slots.push(Box::new(part));
         }
         slots
     }

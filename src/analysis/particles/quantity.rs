@@ -124,6 +124,11 @@ impl Quantity {
         is_constant.then(|| Ok(Scalar::from_bytes(self.datatype, &self.read(&(0..1))?))).transpose()
     }
 
+    /// The component whose stored values this is, if it is just that.
+    pub(super) fn as_stored(&self) -> Option<&Source> {
+        self.is_as_stored().then_some(&self.main.source)
+    }
+
     /// The values of some rows, packed in the quantity's type.
     pub(super) fn read(&self, rows: &Range<usize>) -> Result<Buffer> {
         if self.is_as_stored() {

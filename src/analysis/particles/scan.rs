@@ -66,10 +66,15 @@ impl Scan {
             columns.iter_mut().flat_map(|column| column.slots(&counts)).map(Mutex::new).collect();
         let cost = self.cost_of(hits.iter().map(|(piece, _)| *piece), self.columns.len());
         engine::for_each(&self.context, slots.len(), cost, |_, number| {
-            let (quantity, (piece, (_, mask))) =
+            let (quantity, (piece, (count, mask))) =
                 (&self.columns[number / hits.len()], &hits[number % hits.len()]);
-            let bytes = quantity.read(piece)?;
-            lock(&slots[number])(&bytes, mask);
+            let mut slot = lock(&slots[number]);
+            if let Some(source) = quantity.as_stored().filter(|_| *count == piece.len())
+                && let Some(bytes) = slot.bytes_mut()
+            {
+                return source.read_into(piece, bytes);
+            }
+            slot.gather(&quantity.read(piece)?, mask);
             Ok(())
         })?;
         drop(slots);

@@ -5,25 +5,27 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use crc32fast::Hasher;
-use openpmd_core::Block;
 use openpmd_core::engine::{self, Buffer, Plan, ViewMut, lock};
+use openpmd_core::{Block, Dataset};
 
 use super::Skipping;
-use super::runs::{Zone, meeting, shared, sort_disjoint};
+use super::runs::{Zone, shared, sort_disjoint};
 use crate::read::Content;
 use crate::{Chunk, Error, RecordComponent, Region, Result};
 
 pub(super) struct Source {
     pub(super) component: RecordComponent,
-    /// The plain blocks that have a checksum, ascending. The engine verifies only those that one read covers.
-    checked: Vec<CheckedBlock>,
+    /// Whether blocks that are read in pieces are verified here. The engine verifies only those that one read covers.
+    verifies_pieces: bool,
+    /// By their first rows, the blocks of which some pieces have been read.
+    begun: Mutex<BTreeMap<usize, Pieces>>,
 }
 
-struct CheckedBlock {
-    rows: Range<usize>,
-    number: usize,
-    /// The number of rows read so far, and the checksum of each part by its first row.
-    parts: Mutex<(usize, BTreeMap<usize, Hasher>)>,
+#[derive(Default)]
+struct Pieces {
+    rows: usize,
+    /// By the first row of each.
+    checksums: BTreeMap<usize, Hasher>,
 }
 
 impl Source {
@@ -34,29 +36,28 @@ impl Source {
                 format!("a column has one value for each particle, not shape {:?}", component.shape());
             return Err(Error::unsupported(component.path(), reason));
         }
-        let holes = if is_written_in_sequence(&component) { Vec::new() } else { component.holes(..)? };
+        let source =
+            Self { verifies_pieces: component.context.checksums, component, begun: Mutex::default() };
+        if source.dataset().is_none_or(Dataset::is_written_in_sequence) {
+            return Ok(source);
+        }
+        let (component, holes) = (&source.component, source.component.holes(..)?);
         // A fill value that a foreign dataset defines is data, unless it is NaN.
         let is_filled = component.fill_value().is_some_and(|fill| !fill.to_number().parts().0.is_nan());
         if !holes.is_empty() && !is_filled {
             let cells = holes.iter().map(Region::volume).sum();
             return Err(Error::Unwritten { object: component.path().into(), cells, holes });
         }
-        let mut source = Self { component, checked: Vec::new() };
-        let is_verified = source.component.context.checksums;
-        let mut blocks: Vec<_> = source.blocks().iter().enumerate().collect();
-        if sort_disjoint(&mut blocks, |(_, block)| rows_of(&block.chunk)) {
-            blocks.retain(|(_, block)| is_verified && block.checksum.is_some() && block.decoder.is_none());
-            let checked = |&(number, block): &(usize, &Block)| CheckedBlock {
-                rows: shared(&rows_of(&block.chunk), &(0..source.component.shape()[0])),
-                number,
-                parts: Mutex::default(),
-            };
-            source.checked = blocks.iter().map(checked).collect();
-        } else {
-            // What is read of a partly hidden block is not what its checksum was taken of.
-            source.component.verify_chunks(|_| true)?;
+        if sort_disjoint(&mut source.blocks().iter().collect::<Vec<_>>(), |block| rows_of(&block.chunk)) {
+            return Ok(source);
         }
-        Ok(source)
+        // What is read of a partly hidden block is not what its checksum was taken of.
+        component.verify_chunks(|_| true)?;
+        Ok(Self { verifies_pieces: false, ..source })
+    }
+
+    fn dataset(&self) -> Option<&Dataset> {
+        if let Content::Stored(dataset) = &self.component.content { Some(dataset) } else { None }
     }
 
     /// None for a constant, since some writers give those a length of 1.
@@ -65,59 +66,56 @@ impl Source {
     }
 
     pub(super) fn blocks(&self) -> &[Block] {
-        match &self.component.content {
-            Content::Stored(dataset) => dataset.blocks(),
-            Content::Constant(..) => &[],
-        }
+        self.dataset().map_or(&[], Dataset::blocks)
     }
 
     /// The stored values of some rows.
     pub(super) fn read(&self, rows: &Range<usize>) -> Result<Buffer> {
+        let mut bytes = Buffer::new(rows.len().saturating_mul(self.component.datatype().size()))?;
+        self.read_into(rows, &mut bytes).map(|()| bytes)
+    }
+
+    pub(super) fn read_into(&self, rows: &Range<usize>, bytes: &mut [u8]) -> Result<()> {
         let (datatype, context) = (self.component.datatype(), &self.component.context);
-        let mut bytes = Buffer::new(rows.len().saturating_mul(datatype.size()))?;
-        let target = &mut ViewMut::from_bytes(&mut bytes, datatype, &[rows.len()]);
-        match &self.component.content {
-            Content::Constant(value, _) => engine::fill(context, target, *value)?,
-            Content::Stored(dataset) => {
-                let region = Region::new(&[rows.start], &[rows.len()]);
-                Plan::new(dataset, region)?.run(context, target, 1.0, dataset.fill())?;
-            }
-        }
-        self.verify_cut_blocks(rows, &bytes)?;
-        Ok(bytes)
+        let target = &mut ViewMut::from_bytes(bytes, datatype, &[rows.len()]);
+        let dataset = match &self.component.content {
+            Content::Constant(value, _) => return engine::fill(context, target, *value),
+            Content::Stored(dataset) => dataset,
+        };
+        let plan = Plan::new(dataset, Region::new(&[rows.start], &[rows.len()]))?;
+        plan.run(context, target, 1.0, dataset.fill())?;
+        let is_checked =
+            |block: &&Block| self.verifies_pieces && block.checksum.is_some() && block.decoder.is_none();
+        plan.blocks().filter(is_checked).try_for_each(|block| self.verify_piece(dataset, block, rows, bytes))
     }
 
     /// Holds a block that is read in several pieces against its checksum, once the last has been read.
-    fn verify_cut_blocks(&self, rows: &Range<usize>, bytes: &[u8]) -> Result<()> {
-        let size = self.component.datatype().size();
-        for checked in meeting(&self.checked, rows, |block| &block.rows) {
-            let part = shared(rows, &checked.rows);
-            if part == checked.rows {
-                continue;
-            }
-            let mut hasher = Hasher::new();
-            hasher.update(&bytes[(part.start - rows.start) * size..][..part.len() * size]);
-            let (seen, parts) = &mut *lock(&checked.parts);
-            if parts.insert(part.start, hasher).is_none() {
-                *seen += part.len();
-            }
-            if *seen == checked.rows.len() {
-                self.verify(&self.blocks()[checked.number], parts.values())?;
-                (*seen, *parts) = Default::default();
-            }
-        }
-        Ok(())
-    }
-
-    /// `parts` are the checksums of all rows of a block, in order.
-    fn verify<'a>(&self, block: &Block, parts: impl Iterator<Item = &'a Hasher>) -> Result<()> {
-        let mut whole = Hasher::new();
-        parts.for_each(|part| whole.combine(part));
-        if block.checksum == Some(whole.finalize()) {
+    fn verify_piece(
+        &self,
+        dataset: &Dataset,
+        block: &Block,
+        rows: &Range<usize>,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let (whole, size) =
+            (shared(&rows_of(&block.chunk), &(0..dataset.shape()[0])), dataset.datatype().size());
+        let (piece, mut hasher) = (shared(rows, &whole), Hasher::new());
+        if piece == whole {
             return Ok(());
         }
-        // It is damaged, or a tile whose checksum covers cells beyond the last row. Reading all of it tells which.
-        self.component.verify_chunks(|chunk| chunk.region == block.chunk.region)
+        hasher.update(&bytes[(piece.start - rows.start) * size..][..piece.len() * size]);
+        let mut begun = lock(&self.begun);
+        let pieces = begun.entry(whole.start).or_default();
+        if pieces.checksums.insert(piece.start, hasher).is_none() {
+            pieces.rows += piece.len();
+        }
+        let Some(pieces) = (pieces.rows == whole.len()).then(|| begun.remove(&whole.start)).flatten() else {
+            return Ok(());
+        };
+        drop(begun);
+        // A tile's checksum may cover cells beyond the last row, so a mismatch is checked on all of it.
+        engine::check_parts(dataset, block, pieces.checksums.values())
+            .or_else(|_| engine::verify(&self.component.context, dataset, block))
     }
 
     /// What is known of the stored values without reading them, ascending.
@@ -160,13 +158,4 @@ impl Source {
 
 pub(super) fn rows_of(chunk: &Chunk) -> Range<usize> {
     chunk.region.range(0)
-}
-
-/// Whether each block and written box begins where the last ended, up to the last row. That is usual, and
-/// quicker to see than holes.
-fn is_written_in_sequence(component: &RecordComponent) -> bool {
-    let Content::Stored(dataset) = &component.content else { return false };
-    let follow = |end, chunk| Some(rows_of(chunk)).filter(|rows| rows.start == end).map(|rows| rows.end);
-    let stored = dataset.blocks().iter().map(|block| &block.chunk).try_fold(0, follow);
-    [stored, dataset.chunks().try_fold(0, follow)] == [Some(component.shape()[0]); 2]
 }

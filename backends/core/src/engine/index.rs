@@ -10,7 +10,7 @@ const LEAF_SIZE: usize = 16;
 pub(crate) struct BoxIndex {
     /// Box numbers, ordered so that each node covers a stretch.
     order: Vec<usize>,
-    /// Depth first, so a node's descendants follow it.
+    /// Depth first, so a node's descendants follow it. Boxes that are in sequence need none.
     nodes: Vec<IndexNode>,
 }
 
@@ -24,7 +24,7 @@ struct IndexNode {
 impl BoxIndex {
     pub(crate) fn new<'a>(count: usize, box_of: impl Fn(usize) -> &'a Region + Copy) -> Self {
         let mut index = Self { order: (0..count).collect(), nodes: Vec::new() };
-        if count > 0 {
+        if !is_sequence((0..count).map(box_of)) {
             index.build(0..count, box_of);
         }
         index
@@ -49,6 +49,14 @@ impl BoxIndex {
 
     /// The numbers of the boxes that meet `region`, ascending.
     pub(crate) fn find<'a>(&self, region: &Region, box_of: impl Fn(usize) -> &'a Region) -> Vec<usize> {
+        if self.nodes.is_empty() {
+            let along = |boxed: &Region| boxed.ranges().next().unwrap_or_default();
+            let first =
+                self.order.partition_point(|&number| along(box_of(number)).end <= along(region).start);
+            let near = (first..self.order.len())
+                .take_while(|&number| along(box_of(number)).start < along(region).end);
+            return near.filter(|&number| box_of(number).meets(region)).collect();
+        }
         let (mut found, mut position) = (Vec::new(), 0);
         while let Some(node) = self.nodes.get(position) {
             let meets = node.bounds.meets(region);
@@ -62,4 +70,11 @@ impl BoxIndex {
         found.sort_unstable();
         found
     }
+}
+
+/// Whether each box lies beyond the one before along the slowest axis, as the tiles of particles do.
+fn is_sequence<'a>(mut boxes: impl Iterator<Item = &'a Region>) -> bool {
+    let follow =
+        |end, next: &Region| next.ranges().next().filter(|rows| end <= rows.start).map(|rows| rows.end);
+    boxes.try_fold(0, follow).is_some()
 }

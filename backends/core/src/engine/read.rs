@@ -71,6 +71,11 @@ impl<'a> Plan<'a> {
         &self.holes
     }
 
+    /// The blocks that give at least one cell.
+    pub fn blocks(&self) -> impl Iterator<Item = &'a Block> {
+        self.blocks.iter().map(|&number| self.block(number))
+    }
+
     /// Fills `target`, which has the region's extent, with the values times `scale`, converted to its type.
     /// Holes get `fill`, which is of that type too, or are left as they are. Blocks that are read whole are
     /// held against their checksums.
@@ -98,7 +103,8 @@ impl<'a> Plan<'a> {
             let mut axes = tile.ranges().zip(self.region.ranges()).zip(shape);
             axes.all(|((tile, read), &length)| read.start <= tile.start && tile.end.min(length) <= read.end)
         };
-        let blocks: Vec<&Block> = (self.blocks.iter().map(|&number| self.block(number)))
+        let blocks: Vec<&Block> = self
+            .blocks()
             .filter(|block| block.checksum.is_some() && block.decoder.is_none())
             .filter(|block| !block.chunk.region.is_within(shape) && is_read_whole(&block.chunk.region))
             .collect();
@@ -162,8 +168,8 @@ fn scan(context: &Context, dataset: &Dataset, block: &Block) -> Result<()> {
     check_parts(dataset, block, &parts)
 }
 
-/// `parts` are the checksums of consecutive parts of all stored bytes.
-fn check_parts<'a>(
+/// Holds a block against its checksum, given those of consecutive parts of all its stored bytes.
+pub fn check_parts<'a>(
     dataset: &Dataset,
     block: &Block,
     parts: impl IntoIterator<Item = &'a Hasher>,

@@ -235,7 +235,7 @@ impl<'a> ViewMut<'a> {
     }
 
     /// The bytes, if they are packed in C order and any value of them is valid.
-    pub(super) fn as_packed(&mut self) -> Option<&mut [u8]> {
+    pub fn into_packed(self) -> Option<&'a mut [u8]> {
         let length = self.0.contiguous_length().filter(|_| self.datatype() != Datatype::Bool)?;
         // SAFETY: contiguous elements leave no gap, the borrow is exclusive, and bools were ruled out.
         Some(unsafe { std::slice::from_raw_parts_mut(self.0.start, length) })

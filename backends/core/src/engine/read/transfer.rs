@@ -62,7 +62,7 @@ impl<'a> Transfer<'a> {
         }
         let slabs: Vec<Region> = region.slabs(HUGE_PAGE / size).collect();
         for_each(self.context, slabs.len(), region.volume() * size, |_, number| {
-            self.target_part(&slabs[number]).as_packed().into_iter().for_each(populate);
+            self.target_part(&slabs[number]).into_packed().into_iter().for_each(populate);
             Ok(())
         })
     }
@@ -76,7 +76,7 @@ impl<'a> Transfer<'a> {
             };
             if jobs.windows(2).all(is_next)
                 && jobs.iter().filter_map(|job| job.block).all(|number| self.is_verbatim(number))
-                && let Some(bytes) = self.target_part(&first.region.clone().hull(&last.region)).as_packed()
+                && let Some(bytes) = self.target_part(&first.region.clone().hull(&last.region)).into_packed()
                 && !copies_slowly(first.span.start as usize, bytes.as_ptr().addr())
             {
                 storage.read_at(first.span.start, bytes)?;
@@ -114,11 +114,15 @@ impl<'a> Transfer<'a> {
                     check_parts(self.plan.dataset, block, [&hasher])?;
                 }
                 if job.region == *stored && self.is_verbatim(number) {
-                    let mut part = self.target_part(stored);
-                    if let Some(values) = part.as_packed() {
+                    if let Some(values) = self.target_part(stored).into_packed() {
                         return decoder.decode(self.plan.dataset, block, bytes, values);
                     }
-                    if decoder.decode_in_place(self.plan.dataset, block, bytes, &mut part)? {
+                    if decoder.decode_in_place(
+                        self.plan.dataset,
+                        block,
+                        bytes,
+                        &mut self.target_part(stored),
+                    )? {
                         return Ok(());
                     }
                 }
@@ -176,7 +180,7 @@ impl<'a> Transfer<'a> {
         if fetched.is_none()
             && is_packed
             && self.is_verbatim(number)
-            && let Some(bytes) = self.target_part(slab).as_packed()
+            && let Some(bytes) = self.target_part(slab).into_packed()
             && !copies_slowly(span.start as usize, bytes.as_ptr().addr())
         {
             block.storage.read_at(span.start, bytes)?;

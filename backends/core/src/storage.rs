@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::SystemTime;
 
 use crate::disk::Disk;
@@ -68,6 +68,14 @@ impl Storage for Vec<u8> {
 /// Descriptors are a resource of the process, so all series share this many.
 const MAX_OPEN_FILES: usize = 64;
 
+/// Smaller writes are left to the file system's own lock.
+const WORTH_A_TURN: u64 = 256 << 10;
+
+/// Whether the file lies on ext4 or XFS.
+fn is_local(file: &File) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|system| [0xef53, 0x5846_5342].contains(&system.f_type))
+}
+
 /// The owners of the open descriptors, oldest first.
 static OPEN_FILES: Mutex<VecDeque<Arc<File>>> = Mutex::new(VecDeque::new());
 
@@ -83,6 +91,8 @@ pub struct DataFile {
     described_by: Option<Arc<DataFile>>,
     /// Whether it was changed through this handle since the last sync.
     is_dirty: AtomicBool,
+    /// Held during a large write, if the file system takes one at a time.
+    turn: Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -112,6 +122,7 @@ impl DataFile {
             context: context.clone(),
             described_by: None,
             is_dirty: false.into(),
+            turn: Mutex::default(),
             state: Mutex::default(),
         }
     }
@@ -146,7 +157,23 @@ impl DataFile {
 
     /// Writes all of `bytes` at `offset`.
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let _turn = self.take_turn(offset..offset.saturating_add(bytes.len() as u64));
         self.change(|disk, file| disk.write_at(file, &self.path, offset, bytes))
+    }
+
+    /// A thread that has to wait for another's write prepares its own meanwhile.
+    fn take_turn(&self, range: Range<u64>) -> Option<MutexGuard<'_, ()>> {
+        if range.end - range.start < WORTH_A_TURN {
+            return None;
+        }
+        self.turn.try_lock().ok().or_else(|| self.provide_pages(range).then(|| lock(&self.turn)))
+    }
+
+    /// Has the page cache make the pages for allocated space that is about to be written. That is a third of the work
+    /// of a write, and needs no lock on the file. False, with nothing done, where writes do not wait for each other
+    /// or reading is not free.
+    pub fn provide_pages(&self, range: Range<u64>) -> bool {
+        self.open().ok().filter(|file| is_local(file)).inspect(|file| Mapping::touch(file, range)).is_some()
     }
 
     /// Writes `parts` one after another from `offset` on, in as few calls as the system allows.

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::ops::{Deref, Range};
 
-use memmap2::{Mmap, MmapOptions};
+use memmap2::{Advice, Mmap, MmapOptions};
 
 use super::memory::HUGE_PAGE;
 
@@ -16,6 +16,19 @@ pub struct Mapping {
 impl Mapping {
     /// None if anything fails. An ordinary read then either works or names the cause.
     pub(crate) fn new(file: &File, range: Range<u64>) -> Option<Self> {
+        Self::unloaded(file, range).filter(Self::load)
+    }
+
+    /// Brings a range into the page cache, in huge pages if it can, and nothing beyond them.
+    pub(crate) fn touch(file: &File, range: Range<u64>) {
+        #[cfg(target_os = "linux")]
+        if let Some(mapping) = Self::unloaded(file, range) {
+            let _ = [Advice::HugePage, Advice::Random].map(|advice| mapping.pages.advise(advice));
+            mapping.load();
+        }
+    }
+
+    fn unloaded(file: &File, range: Range<u64>) -> Option<Self> {
         let file_length =
             file.metadata().ok().map(|metadata| metadata.len()).filter(|&length| length >= range.end)?;
         // Whole huge pages take one page-table entry each.
@@ -26,19 +39,16 @@ impl Mapping {
         // mapping lives, the process gets SIGBUS; `docs/limits.md` says so.
         let pages = unsafe { MmapOptions::new().offset(start).len((end - start) as usize).map(file) }.ok()?;
         let wanted = (range.start - start) as usize..(range.end - start) as usize;
-        load(&pages, &wanted).then_some(Self { pages, wanted })
+        Some(Self { pages, wanted })
     }
-}
 
-/// Brings the pages in now, when a failing disk gives an error and not a signal.
-#[cfg(target_os = "linux")]
-fn load(pages: &Mmap, range: &Range<usize>) -> bool {
-    pages.advise_range(memmap2::Advice::PopulateRead, range.start, range.len()).is_ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn load(_: &Mmap, _: &Range<usize>) -> bool {
-    false
+    /// Brings the pages in now, when a failing disk gives an error and not a signal.
+    fn load(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return self.pages.advise_range(Advice::PopulateRead, self.wanted.start, self.wanted.len()).is_ok();
+        #[cfg(not(target_os = "linux"))]
+        false
+    }
 }
 
 impl Deref for Mapping {

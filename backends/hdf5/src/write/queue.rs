@@ -5,7 +5,7 @@
 
 use std::io::IoSlice;
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use openpmd_core::engine::Buffer;
@@ -81,6 +81,10 @@ impl WriteQueue {
         Ok(address)
     }
 
+    pub(super) fn may_have_helper(&self) -> bool {
+        self.may_start_helper
+    }
+
     /// Writes `buffer`, now or later. A failure may show in a later call.
     pub(super) fn push(&mut self, address: u64, buffer: Buffer) -> Result<()> {
         if address != self.batch.end {
@@ -113,11 +117,14 @@ impl WriteQueue {
             // If the system refuses a thread, the caller writes.
             self.helper = thread::Builder::new().spawn(help).ok().map(|helper| (sender, helper));
         }
-        match &self.helper {
-            // The helper stops early only on a failure.
-            Some((sender, _)) => sender.send(batch).or_else(|_| self.join_helper()),
-            None => batch.write(&self.file),
-        }
+        let Some((sender, _)) = &self.helper else { return batch.write(&self.file) };
+        let Err(TrySendError::Full(batch) | TrySendError::Disconnected(batch)) = sender.try_send(batch)
+        else {
+            return Ok(());
+        };
+        self.file.provide_pages(batch.start..batch.end);
+        // The helper stops early only on a failure.
+        sender.send(batch).or_else(|_| self.join_helper())
     }
 
     fn join_helper(&mut self) -> Result<()> {

@@ -10,9 +10,9 @@ mod remote;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use openpmd_core::engine::{Buffer, Summary, View, checksum_share, lock, map, uncovered};
+use openpmd_core::engine::{Buffer, Summary, View, checksum_share, map, uncovered};
 use openpmd_core::{
     Chunk, Chunking, Context, DataFile, DatasetId, DatasetSpec, Dims, Piece, Region, Result, Storage,
     ValueRange,
@@ -268,17 +268,31 @@ impl Values {
     }
 
     fn write_directly(&mut self, direct: &mut Vec<Direct<'_>>) -> Result<()> {
+        if let [lone] = &direct[..]
+            && self.queue.may_have_helper()
+        {
+            // With a copy, the helper writes it while the caller goes on.
+            let mut bytes = Buffer::new(lone.values.packed_length())?;
+            let summary =
+                copy_summarised(&lone.values, &mut bytes, lone.values.extent(), self.context.checksums)?;
+            self.queue.push(lone.address, bytes)?;
+            self.note_written(direct, [summary]);
+            return Ok(());
+        }
         let bytes = direct.iter().map(|part| part.values.packed_length()).sum();
-        // The file takes one write at a time. Meanwhile the other threads gather and summarise.
-        let (file, turn) = (&self.queue.file, Mutex::new(()));
+        let file = &self.queue.file;
         let summaries = map(&self.context, direct.len(), bytes, |_, position| {
             let Direct { address, values, .. } = &direct[position];
             values.with_packed(|bytes| {
                 let summary = Summary::of(values.datatype(), bytes, self.context.checksums);
-                let _turn = lock(&turn);
                 file.write_at(*address, bytes).map(|()| summary)
             })
         })?;
+        self.note_written(direct, summaries);
+        Ok(())
+    }
+
+    fn note_written(&mut self, direct: &mut Vec<Direct<'_>>, summaries: impl IntoIterator<Item = Summary>) {
         for (part, summary) in direct.drain(..).zip(summaries) {
             self.datasets[part.dataset].array.include(part.number, summary.range);
             if let Some(checksum) = summary.checksum() {
@@ -286,7 +300,6 @@ impl Values {
                 *self.checksums.entry(part.chunk.start).or_default() ^= checksum_share(checksum, following);
             }
         }
-        Ok(())
     }
 
     /// Puts the `values` of a `part` of a chunk into its assembly, and gives their range.
@@ -300,17 +313,14 @@ impl Values {
         let mut assembly = self.assembling.remove(&key).map_or_else(|| self.begin_assembly(&key), Ok)?;
         let datatype = values.datatype();
         let place = &mut assembly.bytes[part.first_cell_in(chunk) * datatype.size()..];
-        let range = values.with_packed(|bytes| {
-            View::from_bytes(bytes, datatype, part.extent(), part.extent()).place_into(place, chunk.extent());
-            Ok(Summary::of(datatype, bytes, false).range)
-        })?;
+        let range = copy_summarised(values, place, chunk.extent(), false)?.range;
         self.clock += 1;
         assembly.last_used = self.clock;
         if let Some(parts) = &mut assembly.parts {
             assembly.cells += part.volume();
             parts.push(part);
         }
-        if assembly.cells >= chunk.volume() {
+        if assembly.cells >= self.datasets[key.0].array.expected_in(chunk).volume() {
             self.queue_chunk(&key, assembly)?;
         } else {
             self.assembling.insert(key, assembly);
@@ -371,4 +381,19 @@ impl Values {
         }
         Ok(())
     }
+}
+
+/// Copies values to the start of an array of shape `outer`. The summary comes first, as it is the faster to fetch them.
+fn copy_summarised(
+    values: &View<'_>,
+    place: &mut [u8],
+    outer: &[usize],
+    with_checksum: bool,
+) -> Result<Summary> {
+    let (datatype, extent) = (values.datatype(), values.extent());
+    values.with_packed(|bytes| {
+        let summary = Summary::of(datatype, bytes, with_checksum);
+        View::from_bytes(bytes, datatype, extent, extent).place_into(place, outer);
+        Ok(summary)
+    })
 }

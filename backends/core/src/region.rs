@@ -23,10 +23,28 @@ pub fn volume(shape: &[usize]) -> Option<usize> {
 }
 
 /// A box of cells: where it starts and how far it reaches along each axis, slowest axis first.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Region {
     offset: Dims,
     extent: Dims,
+}
+
+// The derived one pushes each number, which shows where there are many small blocks.
+impl Clone for Region {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { offset: copied(&self.offset), extent: copied(&self.extent) }
+    }
+}
+
+/// As `Dims::from_slice`, but without a call for the usual ranks.
+#[inline]
+pub(crate) fn copied<T: Copy + Default>(numbers: &[T]) -> SmallVec<[T; 3]> {
+    if numbers.len() > 3 {
+        return SmallVec::from_slice(numbers);
+    }
+    let inline = std::array::from_fn(|axis| numbers.get(axis).copied().unwrap_or_default());
+    SmallVec::from_buf_and_len(inline, numbers.len())
 }
 
 impl Region {
@@ -36,7 +54,7 @@ impl Region {
     /// If the two differ in length.
     pub fn new(offset: &[usize], extent: &[usize]) -> Self {
         assert_eq!(offset.len(), extent.len(), "a region needs one offset for each extent");
-        Self { offset: Dims::from_slice(offset), extent: Dims::from_slice(extent) }
+        Self { offset: copied(offset), extent: copied(extent) }
     }
 
     /// All cells of a shape.
@@ -108,6 +126,7 @@ impl Region {
     }
 
     /// Whether the two boxes share a cell.
+    #[inline]
     pub fn meets(&self, other: &Self) -> bool {
         self.ranges().zip(other.ranges()).all(|(a, b)| a.start.max(b.start) < a.end.min(b.end))
     }
@@ -134,8 +153,9 @@ impl Region {
     /// This box in the coordinates of `outer`, which holds it.
     #[must_use]
     pub fn relative_to(&self, outer: &Self) -> Self {
-        let offset = self.offset.iter().zip(&outer.offset).map(|(inner, outer)| inner - outer).collect();
-        Self { offset, extent: self.extent.clone() }
+        let mut moved = self.clone();
+        moved.offset.iter_mut().zip(&outer.offset).for_each(|(inner, outer)| *inner -= outer);
+        moved
     }
 
     /// How many cells of `outer` come before this box's first, in C order.

@@ -6,6 +6,8 @@ use std::sync::Mutex;
 
 use bytemuck::Zeroable;
 use ndarray::{Array1, Axis};
+#[cfg(target_os = "linux")]
+use rustix::mm::Advice;
 
 use super::lock;
 use crate::{Error, Result, Storage};
@@ -19,7 +21,8 @@ pub fn zeroed<T: Zeroable>(length: usize) -> Option<Vec<T>> {
     }
     // Spare capacity lets the last values lie in a huge page too.
     let mut values = bytemuck::try_zeroed_vec(length.checked_add(HUGE_PAGE / size_of::<T>())?).ok()?;
-    prefer_huge_pages(&mut values);
+    #[cfg(target_os = "linux")]
+    advise(&mut values, HUGE_PAGE, Advice::LinuxHugepage);
     values.truncate(length);
     Some(values)
 }
@@ -35,33 +38,37 @@ pub fn zeroed_array<T: Zeroable>(length: usize) -> Option<Array1<T>> {
     Some(Array1::from_vec(values).slice_axis_move(Axis(0), (skipped..skipped + length).into()))
 }
 
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages<T>(values: &mut [T]) {
-    let start = values.as_mut_ptr().cast::<u8>();
-    let skipped = start.align_offset(HUGE_PAGE);
-    let length = (size_of_val(values) - skipped) / HUGE_PAGE * HUGE_PAGE;
-    // SAFETY: the range lies within `values`, and this advice does not change what memory holds.
-    let _ =
-        unsafe { rustix::mm::madvise(start.add(skipped).cast(), length, rustix::mm::Advice::LinuxHugepage) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &mut [T]) {}
-
 const PAGE: usize = 4096;
 
 /// Has the system provide the pages of `values` now, in one call.
 pub(super) fn populate<T>(values: &mut [T]) {
     #[cfg(target_os = "linux")]
     if size_of_val(values) >= 16 * PAGE {
-        let start = values.as_mut_ptr().cast::<u8>();
-        let skipped = start.align_offset(PAGE);
-        let length = (size_of_val(values) - skipped) / PAGE * PAGE;
-        // SAFETY: the range lies within `values`, and this advice does not change what memory holds.
-        let _ = unsafe {
-            rustix::mm::madvise(start.add(skipped).cast(), length, rustix::mm::Advice::LinuxPopulateWrite)
-        };
+        advise(values, PAGE, Advice::LinuxPopulateWrite);
     }
+}
+
+/// For the whole pages of that size within `values`, and for advice that does not change what they hold.
+#[cfg(target_os = "linux")]
+fn advise<T>(values: &mut [T], page: usize, advice: Advice) {
+    let start = values.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(page);
+    let length = size_of_val(values).saturating_sub(skipped) / page * page;
+    // SAFETY: the range lies within `values`, whose content stays.
+    let _ = unsafe { rustix::mm::madvise(start.wrapping_add(skipped).cast(), length, advice) };
+}
+
+/// Asks for `length` bytes to be brought into the cache. They need not exist.
+#[inline]
+pub(super) fn prefetch(start: *const u8, length: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..length).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it never faults.
+        unsafe { _mm_prefetch(start.wrapping_add(line).cast(), _MM_HINT_T1) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (start, length);
 }
 
 /// Whether the kernel copies slowly between two addresses or file positions. On AMD processors it is five
@@ -94,7 +101,7 @@ impl Buffer {
         let reused = fits.map(|position| spare.remove(position));
         drop(spare);
         let words = reused.or_else(|| zeroed(needed.next_multiple_of(256)));
-        let too_large = || Error::TooLarge { object: "a block".into(), shape: vec![length] };
+        let too_large = || Error::too_large("a block", &[length]);
         Ok(Self { words: words.ok_or_else(too_large)?, used: 0..length })
     }
 

@@ -39,7 +39,12 @@ pub(super) unsafe fn copy(to: *mut u8, from: *const u8, size: usize, axes: impl 
     let across = densest.filter(|&axis| axes[axis].from.unsigned_abs() < row.from.unsigned_abs());
     let column = across.map(|axis| axes.remove(axis)).or_else(|| axes.pop()).unwrap_or(UNIT);
     let kernel: Kernel = match size {
-        _ if row.to == size as isize && row.from == size as isize => copy_rows,
+        _ if row.to == size as isize && row.from == size as isize => match row.length * size {
+            16..=32 => copy_short_rows::<16>,
+            33..=64 => copy_short_rows::<32>,
+            65..=128 => copy_short_rows::<64>,
+            _ => copy_rows,
+        },
         1 => copy_plane::<1>,
         2 => copy_plane::<2>,
         4 => copy_plane::<4>,
@@ -70,6 +75,20 @@ unsafe fn copy_rows(to: *mut u8, from: *const u8, column: Axis, row: Axis) {
     for i in 0..column.length as isize {
         // SAFETY: rows are contiguous on both sides, and `i` is within the column.
         unsafe { to.offset(i * column.to).copy_from_nonoverlapping(from.offset(i * column.from), bytes) }
+    }
+}
+
+/// Rows of `HALF` to twice as many bytes, as two halves that may overlap. That needs no call.
+unsafe fn copy_short_rows<const HALF: usize>(to: *mut u8, from: *const u8, column: Axis, row: Axis) {
+    let second = row.length as isize * row.to - HALF as isize;
+    for i in 0..column.length as isize {
+        for start in [0, second] {
+            // SAFETY: rows are contiguous on both sides, both halves lie within them, and `i` is within the column.
+            unsafe {
+                to.offset(i * column.to + start)
+                    .copy_from_nonoverlapping(from.offset(i * column.from + start), HALF);
+            }
+        }
     }
 }
 

@@ -4,10 +4,11 @@ use bytemuck::Pod;
 use crc32fast::Hasher;
 use multiversion::multiversion;
 
+use super::memory::prefetch;
 use crate::{Char, Datatype, Element, LongDouble, ValueRange, f16};
 
 /// Both passes run over this many bytes in turn, so that the second finds them in the first-level cache.
-const STRETCH: usize = 16 << 10;
+const STRETCH: usize = 2 << 10;
 
 /// What is recorded about some packed values. Summaries of consecutive parts add up to that of the whole.
 #[derive(Clone, Debug)]
@@ -80,6 +81,8 @@ fn scan<T: Element + Pod + PartialOrd, const LANES: usize>(
 ) -> Option<ValueRange> {
     let (mut low, mut high) = ([greatest; LANES], [least; LANES]);
     for stretch in bytes.chunks(STRETCH) {
+        // Memory is slower than either pass, so it has to deliver during both.
+        prefetch(stretch.as_ptr().wrapping_add(4 * STRETCH), stretch.len());
         widen(bytemuck::cast_slice(stretch), &mut low, &mut high);
         hash(stretch);
     }

@@ -8,12 +8,12 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Buffer;
 use super::strided::{self, Axis};
+use crate::region::copied;
 use crate::{Datatype, Dims, Element, Region, Result, Scalar};
 
 type Strides = SmallVec<[isize; 3]>;
 
 /// Invariant: each index within `extent` addresses an initialised element in the memory that the view borrows.
-#[derive(Clone)]
 struct Layout {
     start: *mut u8,
     datatype: Datatype,
@@ -22,16 +22,18 @@ struct Layout {
     strides: Strides,
 }
 
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        Self { extent: copied(&self.extent), strides: copied(&self.strides), ..*self }
+    }
+}
+
 impl Layout {
     fn of<T: Element>(start: *const T, extent: &[usize], strides: &[isize]) -> Self {
         // An axis of one element may have any stride.
-        let strides = strides.iter().map(|stride| stride.wrapping_mul(size_of::<T>() as isize)).collect();
-        Self {
-            start: start.cast_mut().cast(),
-            datatype: T::DATATYPE,
-            extent: Dims::from_slice(extent),
-            strides,
-        }
+        let mut strides = copied(strides);
+        strides.iter_mut().for_each(|stride| *stride = stride.wrapping_mul(size_of::<T>() as isize));
+        Self { start: start.cast_mut().cast(), datatype: T::DATATYPE, extent: copied(extent), strides }
     }
 
     /// The leading corner `extent` of a C-order array of shape `outer`, in the `length` bytes at `start`.
@@ -45,7 +47,7 @@ impl Layout {
             stride = stride.saturating_mul(side);
         }
         assert!(needed <= length || extent.contains(&0), "the bytes are too few for the box");
-        Self { start, datatype, extent: Dims::from_slice(extent), strides }
+        Self { start, datatype, extent: copied(extent), strides }
     }
 
     fn part(&self, region: &Region) -> Self {
@@ -56,8 +58,8 @@ impl Layout {
         Self {
             start: self.start.wrapping_offset(skipped),
             datatype: self.datatype,
-            extent: Dims::from_slice(region.extent()),
-            strides: self.strides.clone(),
+            extent: copied(region.extent()),
+            strides: copied(&self.strides),
         }
     }
 
@@ -98,10 +100,7 @@ impl<'a> View<'a> {
     /// One value in every cell.
     pub fn repeat(value: &'a Scalar, extent: &[usize]) -> Self {
         let (start, strides) = (value.as_bytes().as_ptr().cast_mut(), smallvec![0; extent.len()]);
-        Self(
-            Layout { start, datatype: value.datatype(), extent: Dims::from_slice(extent), strides },
-            PhantomData,
-        )
+        Self(Layout { start, datatype: value.datatype(), extent: copied(extent), strides }, PhantomData)
     }
 
     /// The element type.
@@ -155,7 +154,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether packing has to transpose, and so works best on thick slabs.
-    pub fn is_transposed(&self) -> bool {
+    pub(super) fn is_transposed(&self) -> bool {
         let mut strides = self.0.strides.iter().zip(&self.0.extent).filter(|(_, count)| **count > 1);
         let last = strides.next_back().map_or(0, |(stride, _)| stride.unsigned_abs());
         strides.any(|(stride, _)| stride.unsigned_abs() < last)

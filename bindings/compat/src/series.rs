@@ -100,8 +100,8 @@ impl Series {
         self.shared.close(Writing::close)
     }
 
-    /// Does now what dropping the series and all its handles would. If the program `has_failed`, open iterations may
-    /// be half written, and are [abandoned](Self::abandon) instead.
+    /// Does now what dropping the series and all its handles would. If the program `has_failed`, the open iterations
+    /// that it had not moved on from may be half written, and are [abandoned](Self::abandon) instead.
     pub fn finish(&self, has_failed: bool) {
         self.shared.finish(has_failed);
     }

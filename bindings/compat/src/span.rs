@@ -1,14 +1,17 @@
 //! Buffers that the caller fills, and that are stored at the next flush.
 
-use std::cell::UnsafeCell;
+mod arena;
+
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use openpmd::backend::engine::{View, lock, zeroed};
+use openpmd::backend::engine::{View, lock};
 use openpmd::backend::{Dims, volume};
 use openpmd::{Datatype, Error, Result};
 
+pub(crate) use self::arena::Arena;
+use self::arena::Plot;
 use crate::Strided;
 
 /// Values that are stored at the next flush.
@@ -56,16 +59,12 @@ impl Drop for Pending {
 pub struct Span(Arc<Memory>);
 
 struct Memory {
-    /// Aligned for every element type.
-    words: Vec<UnsafeCell<u128>>,
+    bytes: Plot,
     datatype: Datatype,
     extent: Dims,
     is_over: AtomicBool,
     on_end: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
-
-// SAFETY: safe code only reads the words. Whoever writes through `as_mut_ptr` has to keep clear of that.
-unsafe impl Sync for Memory {}
 
 impl fmt::Debug for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -74,16 +73,16 @@ impl fmt::Debug for Span {
 }
 
 impl Span {
-    pub(crate) fn new(datatype: Datatype, extent: &[usize]) -> Result<Self> {
-        let bytes = volume(extent).and_then(|cells| cells.checked_mul(datatype.size()));
-        let words = bytes.and_then(|bytes| zeroed(bytes.div_ceil(size_of::<u128>())));
-        let words = words.ok_or_else(|| Error::too_large("a span", extent))?;
+    pub(crate) fn new(datatype: Datatype, extent: &[usize], arena: &mut Arena) -> Result<Self> {
+        let length = volume(extent).and_then(|cells| cells.checked_mul(datatype.size()));
+        let bytes =
+            length.and_then(|length| arena.take(length)).ok_or_else(|| Error::too_large("a span", extent))?;
         let (is_over, on_end) = Default::default();
-        Ok(Self(Arc::new(Memory { words, datatype, extent: extent.into(), is_over, on_end })))
+        Ok(Self(Arc::new(Memory { bytes, datatype, extent: extent.into(), is_over, on_end })))
     }
 
-    pub(crate) fn copy_of(values: &View<'_>) -> Result<Self> {
-        let span = Self::new(values.datatype(), values.extent())?;
+    pub(crate) fn copy_of(values: &View<'_>, arena: &mut Arena) -> Result<Self> {
+        let span = Self::new(values.datatype(), values.extent(), arena)?;
         // SAFETY: the span is new, so nothing else uses its memory, which has at least this length.
         values
             .pack_into(unsafe { std::slice::from_raw_parts_mut(span.as_mut_ptr(), values.packed_length()) });
@@ -92,7 +91,7 @@ impl Span {
 
     /// The first byte. Nobody may write through it during a flush, or while the iteration is being closed.
     pub fn as_mut_ptr(&self) -> *mut u8 {
-        UnsafeCell::raw_get(self.0.words.as_ptr()).cast()
+        self.0.bytes.as_mut_ptr()
     }
 
     /// Fails once the span is stored or given up, since what is written to it then would be lost.
@@ -117,8 +116,8 @@ impl Span {
     }
 
     pub(crate) fn view(&self) -> View<'_> {
-        // SAFETY: the words are initialised, and their writer waits while they are stored.
-        let bytes = unsafe { std::slice::from_raw_parts(self.as_mut_ptr(), size_of_val(&self.0.words[..])) };
+        // SAFETY: the bytes are initialised, and their writer waits while they are stored.
+        let bytes = unsafe { std::slice::from_raw_parts(self.as_mut_ptr(), self.0.bytes.length) };
         View::from_bytes(bytes, self.datatype(), self.extent(), self.extent())
     }
 }

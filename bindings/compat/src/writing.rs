@@ -9,6 +9,7 @@
 mod array;
 mod draft;
 mod held;
+mod trail;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,10 +23,11 @@ use tracing::subscriber::NoSubscriber;
 pub(crate) use self::array::Chunk;
 use self::draft::Draft;
 use self::held::Shelf;
+use self::trail::Trail;
 pub(crate) use self::tree::{Id, ROOT, State, Tree};
 use crate::Access;
 use crate::options::is_pattern;
-use crate::span::Pending;
+use crate::span::{Arena, Pending};
 
 /// The iterations of a file-based series that write to their files at once. Each costs descriptors and buffers.
 const MAX_FILES: usize = 16;
@@ -57,6 +59,8 @@ pub(crate) struct Writing {
     with_spans: BTreeSet<u64>,
     /// The iteration that linear writing has come to.
     pub(crate) current: Option<u64>,
+    trail: Trail,
+    pub(crate) arena: Arena,
     shelf: Shelf,
     /// The last option string of a dataset, and its meaning.
     dataset_options: (String, Option<DatasetOptions>),
@@ -84,6 +88,8 @@ impl Writing {
             turns,
             with_spans,
             current: None,
+            trail: Trail::default(),
+            arena: Arena::default(),
             dataset_options,
         }
     }
@@ -207,6 +213,7 @@ impl Writing {
             return Ok(self.open.get(&index).cloned());
         }
         let mut tree = Tree::new(index, self.output()?.format());
+        self.trail.begin();
         // Not every rank has values, and all have to agree on whose turn it is.
         if self.is_parallel {
             self.offer_turn(&mut tree)?;
@@ -237,9 +244,12 @@ impl Writing {
     pub(crate) fn store(&mut self, tree: &mut Tree, chunks: &[Chunk<'_>]) -> Result<()> {
         tree.check_open()?;
         chunks.iter().try_for_each(|chunk| tree.check_chunk(chunk))?;
+        self.trail.store_to(tree.index);
         if chunks.iter().any(|chunk| tree.nodes[chunk.id].has_spans) {
             // They have to follow the spans, which are not filled yet.
-            let copies = chunks.iter().map(|chunk| crate::Span::copy_of(&chunk.values).map(Pending::Span));
+            let copies = chunks
+                .iter()
+                .map(|chunk| crate::Span::copy_of(&chunk.values, &mut self.arena).map(Pending::Span));
             let copies: Vec<_> = copies.collect::<Result<_>>()?;
             chunks.iter().zip(copies).for_each(|(chunk, copy)| tree.add_span(chunk.id, chunk.offset, copy));
             return Ok(());
@@ -252,6 +262,7 @@ impl Writing {
     }
 
     pub(crate) fn store_span(&mut self, tree: &mut Tree, id: Id, offset: &[usize], span: Pending) {
+        self.trail.store_to(tree.index);
         self.with_spans.insert(tree.index);
         tree.add_span(id, offset, span);
     }
@@ -321,6 +332,7 @@ impl Writing {
         self.may_end_empty &= tree.state == State::Stored;
         tree.end_turn();
         self.open.remove(&tree.index);
+        self.trail.end(tree.index);
         self.turns.remove(&tree.index);
         self.with_spans.remove(&tree.index);
     }
@@ -335,6 +347,7 @@ impl Writing {
     }
 
     pub(crate) fn close(&mut self) -> Result<()> {
+        self.arena = Arena::default();
         let mut outcome = Ok(());
         // The one file has to be free before it can take the others.
         for index in self.holder().into_iter().chain(self.open.keys().copied()).collect::<Vec<_>>() {
@@ -360,7 +373,14 @@ impl Writing {
     }
 
     pub(crate) fn abandon_all(&mut self) -> Result<()> {
-        for index in self.open.keys().copied().collect::<Vec<_>>() {
+        self.trail = Trail::default();
+        self.close_after_failure()
+    }
+
+    /// Stores only the open iterations that the program was done with. Ranks might not agree on which those are.
+    pub(crate) fn close_after_failure(&mut self) -> Result<()> {
+        let is_unfinished = |&index: &u64| self.is_parallel || !self.trail.is_done_with(index);
+        for index in self.open.keys().copied().filter(is_unfinished).collect::<Vec<_>>() {
             eprintln!(
                 "openpmd: iteration {index} of {} was not closed, and is not stored",
                 self.path.display()

@@ -301,6 +301,26 @@ fn spans_keep_their_place_among_joined_stores() {
 }
 
 #[test]
+fn spans_that_share_memory_start_as_zeros_and_stay_apart() {
+    let (_folder, path) = &temporary("run.bp5");
+    let (series, lengths) = (open(path, Access::Create), [5001, 3, 500_001].repeat(6));
+    let x = declare(&series, 0, "meshes/rho", lengths.iter().sum());
+    let mut expected = Vec::new();
+    for (number, &length) in lengths.iter().enumerate() {
+        let span = x.store_span(Datatype::F64, &[expected.len()], &[length]).unwrap();
+        // SAFETY: the span has room for these values, and no flush is running.
+        let values = unsafe { std::slice::from_raw_parts_mut(span.as_mut_ptr().cast::<[u8; 8]>(), length) };
+        values[1..].fill((number as f64).to_le_bytes());
+        expected.extend([0.0].into_iter().chain(std::iter::repeat_n(number as f64, length - 1)));
+        if number == 7 {
+            series.flush("").unwrap();
+        }
+    }
+    drop(series);
+    assert!(read(path, 0, "meshes/rho") == expected);
+}
+
+#[test]
 fn create_replaces_only_what_it_writes() {
     each_name(&["run_%T"], |path| {
         for (index, value) in [(1, 1.0), (2, 2.0), (1, 3.0)] {

@@ -100,7 +100,7 @@ impl Property {
                     name.to_str()?.into()
                 }
                 Ok(name) => format!("other:{name}").into(),
-                Err(_) => value.getattr(intern!(py, "_name_"))?.extract::<String>()?.into(),
+                Err(_) => value.getattr(intern!(py, "_name_"))?.cast::<PyString>()?.to_str()?.into(),
             },
             Form::Unit => {
                 if let Ok(powers) = value.cast::<PyDict>() {

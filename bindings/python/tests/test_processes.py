@@ -121,6 +121,21 @@ raise KeyboardInterrupt
     assert ("iteration 2 of" in done.stderr) != is_at_a_prompt
 
 
+@pytest.mark.parametrize("name", ["run.bp5", "run.h5", "run_%T.bp5"])
+@pytest.mark.parametrize(("order", "kept"), [([1, 2, 3], [1, 2]), ([1, 2, 1, 3], [])])
+def test_a_failing_script_keeps_the_iterations_that_it_had_moved_on_from(tmp_path, name, order, kept):
+    script = f"""
+series = io.Series("{name}", io.Access.create)
+for index in [0, *{order}]:
+    series.iterations[index].particles["ions"].append({{"id": [index]}})
+    series.iterations[0].close()
+raise KeyError
+"""
+    subprocess.run([sys.executable, "-c", PRELUDE + script], cwd=tmp_path, capture_output=True, timeout=120)
+    found = io.Series(tmp_path / name).iterations
+    assert [found[index].particles["ions"]["id"][0] for index in found] == [0, *kept]
+
+
 def test_setting_the_encoding_with_a_communicator_prints_nothing(messages):
     script = """
 from mpi4py import MPI

@@ -167,7 +167,7 @@ impl Handle {
         let mut tree = lock(tree);
         tree.check_open()?;
         tree.check_box(id, datatype, offset, extent)?;
-        let span = Span::new(datatype, extent)?;
+        let span = Span::new(datatype, extent, &mut writing.arena)?;
         writing.store_span(&mut tree, id, offset, Pending::Span(span.clone()));
         Ok(span)
     }

@@ -85,8 +85,10 @@ impl Shared {
         if self.own_writing().is_none() {
             return;
         }
-        let end = if has_failed || std::thread::panicking() {
+        let end = if std::thread::panicking() {
             Writing::abandon_all
+        } else if has_failed {
+            Writing::close_after_failure
         } else {
             Writing::close_unasked
         };

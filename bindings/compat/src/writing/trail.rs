@@ -1,0 +1,38 @@
+//! Which open iterations a program is done with, as far as the order of its calls tells.
+//!
+//! Many scripts never close an iteration. If one fails, only what it was still working on is half written.
+
+use std::collections::BTreeSet;
+
+#[derive(Default)]
+pub(super) struct Trail {
+    /// The iteration that got the latest values, until another is begun.
+    latest: Option<u64>,
+    /// Open iterations that have values, and were left for others.
+    left: BTreeSet<u64>,
+    /// Once the program has gone back to one of those, the order tells nothing.
+    has_returned: bool,
+}
+
+impl Trail {
+    pub(super) fn begin(&mut self) {
+        self.left.extend(self.latest.take());
+    }
+
+    pub(super) fn store_to(&mut self, index: u64) {
+        if self.latest != Some(index) {
+            self.begin();
+            self.has_returned |= self.left.contains(&index);
+            self.latest = Some(index);
+        }
+    }
+
+    pub(super) fn end(&mut self, index: u64) {
+        self.latest.take_if(|latest| *latest == index);
+        self.left.remove(&index);
+    }
+
+    pub(super) fn is_done_with(&self, index: u64) -> bool {
+        !self.has_returned && self.left.contains(&index)
+    }
+}

@@ -302,7 +302,7 @@ impl RecordComponent {
     fn allocate<T: Element>(&self, region: &Region) -> Result<ArrayD<T>> {
         let values = volume(region.extent()).and_then(engine::zeroed);
         let array = values.and_then(|values| ArrayD::from_shape_vec(region.extent(), values).ok());
-        array.ok_or_else(|| Error::TooLarge { object: self.path().into(), shape: region.extent().into() })
+        array.ok_or_else(|| Error::too_large(self.path(), region.extent()))
     }
 
     fn run(&self, plan: Option<Plan<'_>>, holes: Holes, mut target: ViewMut<'_>) -> Result<()> {

@@ -50,9 +50,9 @@ impl ObjectWriter {
                     | names::UNIT_SI
                     | names::TIME_OFFSET
                     | names::POSITION
-                    | "gridSpacing"
-                    | "gridGlobalOffset"
-                    | "gridUnitSI"
+                    | names::GRID_SPACING
+                    | names::GRID_OFFSET
+                    | names::GRID_UNIT_SI
             )
         } else {
             self.id == ITERATION && matches!(name, names::TIME | names::DT | names::TIME_UNIT_SI)

@@ -29,6 +29,7 @@ pub struct RawIteration<'a>(MutexGuard<'a, Draft>);
 
 impl IterationWriter {
     /// Gives untyped access to the iteration.
+    #[doc(hidden)]
     pub fn raw(&self) -> Result<RawIteration<'_>> {
         self.lock().map(RawIteration)
     }
@@ -158,6 +159,7 @@ impl SeriesWriter {
     }
 
     /// The file format.
+    #[doc(hidden)]
     pub fn format(&self) -> Format {
         Format(lock(&self.output).backend.clone())
     }
@@ -174,6 +176,7 @@ impl SeriesWriter {
 
     /// Removes an attribute that the standard does not require and no iteration has gone out with yet, and tells
     /// whether there was one.
+    #[doc(hidden)]
     pub fn remove_attribute(&self, name: &str) -> Result<bool> {
         let mut output = lock(&self.output);
         let is_required = [names::VERSION, names::EXTENSION, names::MESHES_PATH, names::PARTICLES_PATH]
@@ -189,11 +192,13 @@ impl SeriesWriter {
     }
 
     /// The attributes of the group that holds the iterations.
+    #[doc(hidden)]
     pub fn iterations_attributes(&self) -> Attributes {
         lock(&self.output).base_attributes.clone()
     }
 
     /// Sets an attribute of the group that holds the iterations.
+    #[doc(hidden)]
     pub fn set_iterations_attribute(&self, name: &str, value: Attribute) -> Result<()> {
         let mut output = lock(&self.output);
         check_attribute(&*output.backend, BASE, &output.base_attributes, name, &value)?;
@@ -205,6 +210,7 @@ impl SeriesWriter {
     /// Stores the attributes that were set after the last iteration was closed: in the one file, or in that of the
     /// highest iteration. Where that cannot be done, in a variable-based series and with a communicator,
     /// [`close`](Self::close) reports them.
+    #[doc(hidden)]
     pub fn store_late_attributes(&self) -> Result<()> {
         let output = &mut *lock(&self.output);
         let Some(&last) = output.stored.last().filter(|_| output.attributes_changed) else { return Ok(()) };

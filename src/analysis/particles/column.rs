@@ -149,7 +149,7 @@ impl Column {
     pub(super) fn zeroed(name: &str, datatype: Datatype, rows: usize) -> Result<Self> {
         let values =
             with_element!(datatype, T => engine::zeroed_array::<T>(rows).map(|values| Box::new(values) as _));
-        let values = values.ok_or_else(|| Error::TooLarge { object: name.into(), shape: vec![rows] })?;
+        let values = values.ok_or_else(|| Error::too_large(name, &[rows]))?;
         Ok(Self { name: name.into(), datatype, values })
     }
 

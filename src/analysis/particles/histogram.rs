@@ -76,7 +76,7 @@ impl ParticleQuery {
         let edges =
             axes.iter().zip(spans).map(|(axis, span)| edges(axis, span)).collect::<Result<Vec<_>>>()?;
 
-        let too_large = || Error::TooLarge { object: "a histogram".into(), shape: shape.clone() };
+        let too_large = || Error::too_large("a histogram", &shape);
         let mut sums: Vec<f64> = engine::zeroed(bins).ok_or_else(too_large)?;
         scan.fold(
             |rows, mask| {

@@ -22,7 +22,7 @@ pub use crc32fast::hash as checksum;
 pub(crate) use index::BoxIndex;
 pub use log::{BlockLog, Encoded, Encoder, Margins, Payload, Placement};
 pub use mapping::Mapping;
-pub use memory::{Buffer, zeroed, zeroed_array};
+pub use memory::{Buffer, Recycled, zeroed, zeroed_array};
 pub use parallel::{for_each, in_order, map};
 pub use partition::{overlap, partition, uncovered};
 pub use read::{Plan, check_block, check_parts, fill, verify};

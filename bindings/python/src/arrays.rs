@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use openpmd::backend::Dims;
-use openpmd::backend::engine::View;
+use openpmd::backend::engine::{Recycled, View};
 use openpmd::ndarray::ArrayD;
 use openpmd::{Datatype, Element, Number, Scalar};
 use openpmd_compat::{Holes, Strided};
@@ -91,10 +91,18 @@ unsafe fn new_array<'py>(descr: Descr<'py>, shape: &[usize], data: *mut u8) -> P
     }
 }
 
-/// An array for a load to fill.
+/// An array for a load to fill wholly.
 pub(crate) fn empty<'py>(py: Python<'py>, datatype: Datatype, shape: &[usize]) -> PyResult<Array<'py>> {
-    // SAFETY: the array gets memory of its own.
-    unsafe { new_array(descr(py, datatype)?, shape, null_mut()) }
+    let descr = descr(py, datatype)?;
+    let length = openpmd::backend::volume(shape).and_then(|cells| cells.checked_mul(descr.itemsize()));
+    let Some(mut memory) = length.filter(|length| Recycled::LENGTHS.contains(length)).and_then(Recycled::new)
+    else {
+        // SAFETY: the array gets memory of its own.
+        return unsafe { new_array(descr, shape, null_mut()) };
+    };
+    let data = memory.as_mut_ptr();
+    // SAFETY: the memory has that length, and does not move with its owner.
+    unsafe { over(Bound::new(py, Memory(Box::new(memory)))?.into_any(), data, datatype, shape) }
 }
 
 /// An array over memory that belongs to `owner`.

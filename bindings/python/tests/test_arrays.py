@@ -187,3 +187,18 @@ def test_the_type_can_be_reset_until_there_are_values(tmp_path):
         with pytest.raises(TypeError):
             rho.reset_datatype(float)
     assert (rho[:].dtype, rho[:].tolist()) == ("i2", [3, 3])
+
+
+def test_a_large_result_shows_nothing_of_an_earlier_one(tmp_path):
+    values = np.arange(1 << 20, dtype="f8")
+    with io.Series(tmp_path / "run.bp5", io.Access.create) as series:
+        meshes = series.iterations[0].meshes
+        meshes["full"].reset_dataset(io.Dataset("f8", values.shape)).store_chunk(values)
+        meshes["sparse"].reset_dataset(io.Dataset("f8", values.shape)).store_chunk(values[:5])
+    meshes = io.Series(tmp_path / "run.bp5").iterations[0].meshes
+    kept = meshes["full"][:][1:]
+    for fill in 0.0, None:
+        assert np.array_equal(meshes["full"].load_chunk(), values)
+        expected = np.where(values < 5, values, np.nan if fill is None else fill)
+        assert np.array_equal(meshes["sparse"].load_chunk(fill=fill), expected, equal_nan=True)
+    assert np.array_equal(kept, values[1:])

@@ -123,17 +123,17 @@ enum Block<T> {
 /// Leaves the header of a wide block unread.
 #[inline]
 fn read_header<T: Float>(bits: &mut Bits<'_>, config: &ZfpConfig) -> Block<T> {
-    let (header, bias, width) = (bits.peek(), (1 << (T::EXPONENT_BITS - 1)) - 1, 8 * size_of::<T>() as i64);
+    let (header, excess, width) = (bits.peek(), (1 << (T::EXPONENT_BITS - 1)) - 1, 8 * size_of::<T>() as i64);
     if header & 1 == 0 {
         bits.position += 1;
         return Block::Zero;
     }
-    let exponent = ((header >> 1) as i64 & (2 * bias + 1)) - bias;
+    let exponent = ((header >> 1) as i64 & (2 * excess + 1)) - excess;
     // Each axis takes two guard planes.
     let planes = (exponent - i64::from(config.min_exp()) + 2 * (3 + 1)).clamp(0, width) as usize;
     let planes = planes.min(config.max_prec() as usize);
     // With a scale that is subnormal, the library rounds otherwise.
-    if planes > T::NARROW_PLANES || exponent - (width - 2) <= -bias {
+    if planes > T::NARROW_PLANES || exponent - (width - 2) <= -excess {
         return Block::Wide;
     }
     bits.position += 1 + T::EXPONENT_BITS;

@@ -1,6 +1,8 @@
 //! Memory for results and for scratch work. Touching fresh pages costs more than filling them, so results get
 //! huge pages and scratch buffers are reused.
 
+mod recycled;
+
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
 
@@ -9,6 +11,7 @@ use ndarray::{Array1, Axis};
 #[cfg(target_os = "linux")]
 use rustix::mm::Advice;
 
+pub use self::recycled::Recycled;
 use super::lock;
 use crate::{Error, Result, Storage};
 
@@ -48,13 +51,13 @@ pub(super) fn populate<T>(values: &mut [T]) {
     }
 }
 
-/// For the whole pages of that size within `values`, and for advice that does not change what they hold.
+/// For the whole pages of that size within `values`. Only `LinuxFree` may change them, to zeros, until they are written.
 #[cfg(target_os = "linux")]
 fn advise<T>(values: &mut [T], page: usize, advice: Advice) {
     let start = values.as_mut_ptr().cast::<u8>();
     let skipped = start.align_offset(page);
     let length = size_of_val(values).saturating_sub(skipped) / page * page;
-    // SAFETY: the range lies within `values`, whose content stays.
+    // SAFETY: the range lies within `values`. What is freed is not read again before it is written.
     let _ = unsafe { rustix::mm::madvise(start.wrapping_add(skipped).cast(), length, advice) };
 }
 

@@ -332,7 +332,7 @@ impl Writing {
         self.may_end_empty &= tree.state == State::Stored;
         tree.end_turn();
         self.open.remove(&tree.index);
-        self.trail.end(tree.index);
+        self.trail.dismiss();
         self.turns.remove(&tree.index);
         self.with_spans.remove(&tree.index);
     }
@@ -373,19 +373,21 @@ impl Writing {
     }
 
     pub(crate) fn abandon_all(&mut self) -> Result<()> {
-        self.trail = Trail::default();
+        self.trail.dismiss();
         self.close_after_failure()
     }
 
     /// Stores only the open iterations that the program was done with. Ranks might not agree on which those are.
     pub(crate) fn close_after_failure(&mut self) -> Result<()> {
-        let is_unfinished = |&index: &u64| self.is_parallel || !self.trail.is_done_with(index);
-        for index in self.open.keys().copied().filter(is_unfinished).collect::<Vec<_>>() {
-            eprintln!(
-                "openpmd: iteration {index} of {} was not closed, and is not stored",
-                self.path.display()
-            );
-            self.abandon_iteration(index);
+        let is_done = |(index, tree): (&u64, &Arc<Mutex<Tree>>)| {
+            (*index, !self.is_parallel && self.trail.is_done_with(*index) && lock(tree).is_filled())
+        };
+        for (index, is_done) in self.open.iter().map(is_done).collect::<Vec<_>>() {
+            let fate = if is_done { "is stored as it was left" } else { "is not stored" };
+            eprintln!("openpmd: iteration {index} of {} was not closed, and {fate}", self.path.display());
+            if !is_done {
+                self.abandon_iteration(index);
+            }
         }
         self.close_unasked()
     }

@@ -72,7 +72,8 @@ class Series(Attributable):
 
     Closing or dropping it stores the iterations that are still open. If an exception
     leaves its `with` block or ends the script, they are abandoned instead, and their
-    numbers printed.
+    numbers printed. A script that never closes any, and fills one after another, keeps
+    those that it had filled and moved on from.
     """
 
     __slots__ = ("__weakref__", "_owner", "iterations")

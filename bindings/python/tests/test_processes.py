@@ -121,19 +121,33 @@ raise KeyboardInterrupt
     assert ("iteration 2 of" in done.stderr) != is_at_a_prompt
 
 
-@pytest.mark.parametrize("name", ["run.bp5", "run.h5", "run_%T.bp5"])
-@pytest.mark.parametrize(("order", "kept"), [([1, 2, 3], [1, 2]), ([1, 2, 1, 3], [])])
-def test_a_failing_script_keeps_the_iterations_that_it_had_moved_on_from(tmp_path, name, order, kept):
+@pytest.mark.parametrize(
+    ("name", "calls", "kept"),
+    [
+        ("run.bp5", "fill(1); fill(2); fill(3)", [1, 2]),
+        ("run.h5", "fill(1); fill(2); fill(3)", [1, 2]),
+        ("run_%T.bp5", "fill(1); fill(2); rho(3)", [1, 2]),
+        ("run.bp5", "fill(1); fill(2); fill(1); fill(3)", []),
+        ("run.bp5", "fill(1); fill(2); series.iterations[2].close()", [2]),
+        ("run.bp5", "fill(1); rho(2)[0] = 2; fill(3)", [1]),
+        ("run.bp5", "fill(1); rho(2).store_chunk([0], [2]); fill(3)", [1]),
+    ],
+)
+def test_a_failing_script_keeps_only_the_iterations_that_it_was_done_with(tmp_path, name, calls, kept):
     script = f"""
 series = io.Series("{name}", io.Access.create)
-for index in [0, *{order}]:
-    series.iterations[index].particles["ions"].append({{"id": [index]}})
-    series.iterations[0].close()
+def rho(index):
+    return series.iterations[index].meshes["rho"].reset_dataset(io.Dataset("f8", [2]))
+def fill(index):
+    rho(index)[:] = index
+{calls}
 raise KeyError
 """
-    subprocess.run([sys.executable, "-c", PRELUDE + script], cwd=tmp_path, capture_output=True, timeout=120)
-    found = io.Series(tmp_path / name).iterations
-    assert [found[index].particles["ions"]["id"][0] for index in found] == [0, *kept]
+    command = [sys.executable, "-c", PRELUDE + script]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert "KeyError" in done.stderr
+    found = io.Series(tmp_path / name).iterations if any(tmp_path.glob("run*")) else []
+    assert [found[index].meshes["rho"][1] for index in found] == kept
 
 
 def test_setting_the_encoding_with_a_communicator_prints_nothing(messages):

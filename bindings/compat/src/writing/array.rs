@@ -1,6 +1,6 @@
 //! The dataset of a component being written. It can change freely until it has values, and then only grow.
 
-use openpmd::backend::engine::View;
+use openpmd::backend::engine::{View, uncovered};
 use openpmd::backend::{Dims, MAX_RANK, volume};
 use openpmd::{DatasetOptions, Datatype, Error, JOINED, RawId, RawIteration, Region, Result, Scalar};
 
@@ -29,6 +29,12 @@ pub(crate) struct Chunk<'a> {
 impl Array {
     pub(crate) fn joined_axis(&self) -> Option<usize> {
         self.shape.iter().position(|&side| side == JOINED)
+    }
+
+    pub(super) fn is_filled(&self) -> bool {
+        self.constant.is_some()
+            || self.joined_axis().is_some()
+            || uncovered(&Region::whole(&self.shape), &self.written.iter().collect::<Vec<_>>()).is_empty()
     }
 
     pub(super) fn is_fixed(&self) -> bool {

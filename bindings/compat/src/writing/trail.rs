@@ -10,8 +10,8 @@ pub(super) struct Trail {
     latest: Option<u64>,
     /// Open iterations that have values, and were left for others.
     left: BTreeSet<u64>,
-    /// Once the program has gone back to one of those, the order tells nothing.
-    has_returned: bool,
+    /// Set once the program has gone back to one of those, or has shown that it ends iterations itself.
+    tells_nothing: bool,
 }
 
 impl Trail {
@@ -20,19 +20,18 @@ impl Trail {
     }
 
     pub(super) fn store_to(&mut self, index: u64) {
-        if self.latest != Some(index) {
+        if !self.tells_nothing && self.latest != Some(index) {
             self.begin();
-            self.has_returned |= self.left.contains(&index);
+            self.tells_nothing |= self.left.contains(&index);
             self.latest = Some(index);
         }
     }
 
-    pub(super) fn end(&mut self, index: u64) {
-        self.latest.take_if(|latest| *latest == index);
-        self.left.remove(&index);
+    pub(super) fn dismiss(&mut self) {
+        *self = Self { tells_nothing: true, ..Self::default() };
     }
 
     pub(super) fn is_done_with(&self, index: u64) -> bool {
-        !self.has_returned && self.left.contains(&index)
+        !self.tells_nothing && self.left.contains(&index)
     }
 }

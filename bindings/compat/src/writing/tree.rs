@@ -234,6 +234,11 @@ impl Tree {
         self.nodes.iter().any(|node| node.array.is_some() || !node.chosen.is_empty())
     }
 
+    /// Whether every cell has its value. Nobody knows that of a span before the flush.
+    pub(super) fn is_filled(&self) -> bool {
+        self.spans.is_empty() && self.nodes.iter().flat_map(|node| &node.array).all(Array::is_filled)
+    }
+
     /// Frees the file, and all values that are not in it.
     pub(super) fn end_turn(&mut self) {
         (self.held, self.spans) = Default::default();

@@ -3,8 +3,13 @@
 //! So only what is used gets checked, however the library came to it: by a path, a soft or external link, a named
 //! type or a virtual dataset. A fault makes the read fail, before the library has decoded anything of the structure.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::fs::Metadata;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, Mutex};
+
+use openpmd_core::engine::lock;
 
 use crate::library::Outcome;
 use crate::structures::{Collection, Header, RawFile};
@@ -23,7 +28,25 @@ pub(crate) struct Guard {
     strings: Option<Collection>,
 }
 
+/// The linked files whose guards are kept.
+const MAX_LINKED: usize = 16;
+
+/// A file's device, inode, length and time of last change.
+type Revision = (u64, u64, u64, i64, i64);
+
 impl Guard {
+    /// The library opens a linked file anew for each link and each read, so its guard has to outlive that.
+    pub(crate) fn of_linked(file: &Metadata) -> Arc<Mutex<Self>> {
+        static RECENT: Mutex<VecDeque<(Revision, Arc<Mutex<Guard>>)>> = Mutex::new(VecDeque::new());
+        let (revision, mut recent) =
+            ((file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()), lock(&RECENT));
+        let known = recent.iter().position(|(other, _)| *other == revision);
+        let guard = known.and_then(|position| recent.remove(position)).unwrap_or_default().1;
+        recent.push_front((revision, Arc::clone(&guard)));
+        recent.truncate(MAX_LINKED);
+        guard
+    }
+
     /// The library has asked for `bytes` as a part of some header, in a file whose addresses stop at `end`.
     pub(crate) fn check_header(
         &mut self,

@@ -3,11 +3,13 @@
 //! Changes stay in memory until they are published. So the library never meets a failed write, which it does not
 //! recover from, a commit can be dropped without a trace, and we choose the order of the writes.
 
+use std::fs::Metadata;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use openpmd_core::engine::lock;
-use openpmd_core::{DataFile, Error, Result, Storage};
+use openpmd_core::{Context, DataFile, Error, Result, Storage};
 
 use crate::guard::Guard;
 use crate::library::{Failure, Outcome};
@@ -30,7 +32,7 @@ pub(crate) struct Image {
     format: OnceLock<Format>,
     /// Whether the library's reads go past the guard.
     is_guarded: bool,
-    guard: Mutex<Guard>,
+    guard: Arc<Mutex<Guard>>,
     state: Mutex<State>,
 }
 
@@ -60,6 +62,15 @@ impl Image {
     pub(crate) fn with_guard(file: Arc<DataFile>, length: u64, is_guarded: bool) -> Arc<Self> {
         let (format, guard, state) = Default::default();
         Arc::new(Self { file, length, format, is_guarded, guard, state })
+    }
+
+    /// A file that the library opens of its own accord. None if there is no such file.
+    pub(crate) fn linked(path: &Path) -> Option<Arc<Self>> {
+        let path = std::path::absolute(path).ok()?;
+        let metadata = path.metadata().ok().filter(Metadata::is_file)?;
+        let (file, guard) = (Arc::new(DataFile::new(path, &Context::default())), Guard::of_linked(&metadata));
+        let (format, state) = Default::default();
+        Some(Arc::new(Self { file, length: metadata.len(), format, is_guarded: true, guard, state }))
     }
 
     /// The bytes on disk, for reading their structures ourselves.

@@ -12,7 +12,6 @@ use hdf5_sys::h5f::{H5F_close_degree_t, H5F_mem_t};
 use hdf5_sys::h5fd::H5FDregister;
 use hdf5_sys::h5i::hid_t;
 use openpmd_core::engine::lock;
-use openpmd_core::{Context, DataFile};
 
 use super::{Id, Outcome, locked};
 use crate::image::{Image, Purpose};
@@ -108,12 +107,8 @@ pub(super) fn decoy() -> *mut c_void {
 
 unsafe extern "C" fn open(name: *const c_char, _: c_uint, _: hid_t, _: haddr_t) -> *mut Handle {
     // The library opens files of its own accord for external links and virtual datasets.
-    let linked = || {
-        // SAFETY: the library passes a C string.
-        let path = std::path::absolute(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes())).ok()?;
-        let length = path.metadata().ok().filter(std::fs::Metadata::is_file)?.len();
-        Some(Image::new(Arc::new(DataFile::new(path, &Context::default())), length))
-    };
+    // SAFETY: the library passes a C string.
+    let linked = || Image::linked(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()).as_ref());
     let image = lock(&OPENING).clone().or_else(linked);
     image.map_or(ptr::null_mut(), |image| Box::into_raw(Box::new(Handle { header: [0; _], image })))
 }

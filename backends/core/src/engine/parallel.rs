@@ -3,6 +3,9 @@
 //! Threads live for one call. A pool would save some 40 µs a call, but would not survive `fork`, and a work-
 //! stealing one deadlocks when callers store from its own tasks.
 
+#[cfg(target_os = "linux")]
+mod cores;
+
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -54,11 +57,19 @@ pub fn for_each(
             }
         }
     };
+    #[cfg(target_os = "linux")]
+    let home = cores::current();
     thread::scope(|scope| {
         for worker in 1..workers {
             // If the system refuses a thread, the others take over its stretch.
-            let _ = thread::Builder::new().spawn_scoped(scope, move || work(worker));
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                #[cfg(target_os = "linux")]
+                cores::leave(home);
+                work(worker)
+            });
         }
+        // Workers that were put behind this thread get the moment that they need to leave.
+        thread::yield_now();
         work(0);
         SIBLINGS.set(siblings);
     });
